@@ -88,7 +88,7 @@ def test_the_training_state_resumes(capsys):
     after = load_file("interrupted/state.safetensors")
     steps = [name for name in before if name.endswith(".step")]
     assert max(after[name] - before[name] for name in steps) == 5
-    assert max(before[name] for name in steps) == 3
+    assert max(before[name] for name in steps) == 5  # with the two of the proposal stage
 
 
 def test_the_prepared_episodes_are_read():
