@@ -15,7 +15,7 @@ from fscal import ops
 from fscal.backbones import Backbone
 from fscal.backbones.timm import Timm
 from fscal.features import Extractor
-from fscal.inference.base import Findings, OnProgress
+from fscal.inference.base import Findings, Searcher
 from fscal.matching.streams import bin_means
 from fscal.records import Clip
 
@@ -46,7 +46,10 @@ class Plain:
         self.looks = Extractor(Timm(plain_script.MODEL, CPU, plain_script.SIZE), CPU)
         self.describe = self.looks.describe
 
-    def search(self, supports: Sequence[Clip], _: Sequence[Clip], query: Clip, __: OnProgress) -> Findings:
+    def prepare(self, supports: Sequence[Clip], _: Sequence[Clip]) -> Searcher:
+        return lambda query, _: self.search(supports, query[0].clip)  # an episode's query is one stretch
+
+    def search(self, supports: Sequence[Clip], query: Clip) -> Findings:
         video = self.looks.features(query)
         seconds, scores = plain_script.find(video.values, [self.looks.features(s).values for s in supports])
         return Findings(video.timeline.to_seconds(seconds / plain_script.STEP_S), scores.sigmoid())
@@ -70,7 +73,7 @@ class Ordered(Plain):
         values = torch.cat([flow, look * self.look_weight], 1)
         return values, values.T @ values / len(values)
 
-    def search(self, supports: Sequence[Clip], _: Sequence[Clip], query: Clip, __: OnProgress) -> Findings:
+    def search(self, supports: Sequence[Clip], query: Clip) -> Findings:
         spans = torch.tensor([[clip.start_s, clip.end_s] for clip in supports]) / Flow.step_s
         template = sum(
             _bins(self.video(clip.path)[0], span[None])[0] for clip, span in zip(supports, spans, strict=True)

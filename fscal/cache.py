@@ -13,7 +13,16 @@ from tyro.conf import Positional, arg
 
 from fscal.console import command, stdout
 from fscal.errors import InputError
-from fscal.job.options import ClusterOption, CropOption, DeviceOption, PresetOption, to_crop
+from fscal.job.options import (
+    ClusterOption,
+    CropOption,
+    DeviceOption,
+    FpsOption,
+    PresetOption,
+    refuse_second_crop,
+    to_crop,
+)
+from fscal.spans import total_s
 
 log = logging.getLogger("fscal.cache")
 
@@ -36,6 +45,7 @@ class FillOptions:
     paths: Annotated[Positional[tuple[str, ...]], arg(metavar="PATH [PATH ...]", help_behavior_hint="")]
     """Videos, or folders of videos."""
     crop: CropOption = None
+    fps: FpsOption = None
     preset: PresetOption = "balanced"
     device: DeviceOption = None
     cluster: ClusterOption = None
@@ -60,14 +70,17 @@ def _fill(options: FillOptions) -> None:
     from fscal.job.fill import Filler, fill
     from fscal.job.workers import open_workers
 
-    load = partial(Filler, options.preset, options.device, to_crop(options.crop))
+    load = partial(Filler, options.preset, options.device, to_crop(options.crop), options.fps)
     with open_workers(load, options.cluster, options.device) as workers:
         filled = fill(options.paths, workers)
-    hours = sum(video.duration_s for video in filled.videos) / 3600
+    hours = sum(total_s(video.stretches) for video in filled.videos) / 3600
     stdout.print(f"Videos:  {len(filled.videos):,}, lasting {hours:,.2f} h")
     _show()
+    if filled.partial:
+        log.error("could read only a part of %s", ", ".join(filled.partial))
     if filled.failures:
         log.error("could not read %s", ", ".join(filled.failures))
+    if filled.failures or filled.partial:
         sys.exit(1)
 
 
@@ -75,6 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     with command():
         if argv[:1] == ["fill"]:
+            refuse_second_crop(argv)
             _fill(tyro.cli(FillOptions, args=argv[1:], prog="fscal cache fill"))
         else:
             flags = (tyro.conf.FlagCreatePairsOff,)

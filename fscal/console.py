@@ -9,7 +9,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from fscal.errors import InputError
+from fscal.errors import InputError, reason_for
 
 # No markup, since file names and labels are printed as they are.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -40,7 +40,7 @@ def command() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        log.error("%s", error)
+        log.error("%s", reason_for(error))
         sys.exit(1)
     except KeyboardInterrupt:
         log.error("interrupted")

@@ -1,11 +1,14 @@
 """Where the work runs."""
 
 import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from fscal import ops
-from fscal.errors import InputError
+from fscal.errors import FatalError, InputError
 
 log = logging.getLogger(__name__)
 
@@ -33,3 +36,17 @@ def _run_a_kernel(device: torch.device) -> None:
     """A build without CUDA, or without this card's architecture, must fail now and not hours into a run."""
     segments = torch.ones(1, 2, device=device)
     ops.segment_iou(segments, segments).item()
+
+
+@contextmanager
+def blaming_device(device: torch.device) -> Iterator[None]:
+    """After most CUDA errors the process cannot use its GPU again, so all later work would fail too."""
+    try:
+        yield
+    except RuntimeError as error:
+        is_device_fault = isinstance(error, torch.AcceleratorError) or re.search(
+            r"CUDA (driver )?error|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS", str(error)
+        )
+        if not is_device_fault:
+            raise
+        raise FatalError(f"device {device} failed: {str(error).strip().splitlines()[0]}") from None

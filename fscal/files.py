@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,15 +12,27 @@ PARTIAL_PREFIX = ".partial-"  # of a file that is being written, or that a kille
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` when the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{PARTIAL_PREFIX}{uuid4().hex}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except OSError as error:
+        # A full disk names no file, and the scratch path means nothing to a user.
+        if error.errno and (error.filename is None or PARTIAL_PREFIX in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def remove_leftovers(folder: Path) -> None:
+    """What killed processes left in `folder`, which no other may be writing to."""
+    for path in folder.glob(f"{PARTIAL_PREFIX}{'[0-9a-f]' * 32}*"):
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,8 +1,9 @@
 """The command that takes examples and videos to results on disk."""
 
-import shlex
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -14,10 +15,20 @@ from tyro.conf import UseAppendAction, arg
 
 import fscal
 from fscal.console import command
-from fscal.errors import InputError
+from fscal.errors import InputError, reason_for
 from fscal.export import Format
-from fscal.job.options import ClusterOption, CropOption, DeviceOption, PresetOption, to_crop
+from fscal.job.options import (
+    ClusterOption,
+    CropOption,
+    DeviceOption,
+    FpsOption,
+    PresetOption,
+    refuse_second_crop,
+    to_crop,
+)
 from fscal.job.shaping import Shaping
+
+log = logging.getLogger("fscal.localize")  # __name__ is __main__ under python -m
 
 # An option that is given twice adds to its list.
 Words = UseAppendAction[tuple[tuple[str, ...], ...]]
@@ -50,6 +61,9 @@ class Options:
     """Drop hits that are shorter than this after merging."""
     pad: Annotated[tuple[float, ...], arg(metavar="BEFORE [AFTER]")] = (0.0,)
     """Seconds to add before and after each hit."""
+    join: Annotated[Words, arg(metavar="[PART ...]", help_behavior_hint="")]
+    """Search the files that a camera split one recording into as one: all that look so, or those listed."""
+    fps: FpsOption = None
     crop: CropOption = None
     preset: PresetOption = "balanced"
     checkpoint: Annotated[Path | None, arg(metavar="RUN", help_behavior_hint="")] = None
@@ -72,7 +86,7 @@ def _check(options: Options) -> None:
         raise InputError("--pad takes one number of seconds, or two: before and after")
 
 
-def _without_examples(argv: Sequence[str]) -> str:
+def _without_examples(argv: Sequence[str]) -> list[str]:
     """The arguments that stay the same when a report's marks and threshold are tried."""
     kept, keeping = [], True
     for word in argv:
@@ -80,13 +94,33 @@ def _without_examples(argv: Sequence[str]) -> str:
             keeping = word.partition("=")[0].replace("_", "-") not in ("--support", "--not", "--min-score")
         if keeping:
             kept.append(word)
-    return shlex.join(kept)
+    return kept
+
+
+@contextmanager
+def _naming_earlier_results(out: Path) -> Iterator[None]:
+    """A script that ignores the exit status, or a hurried reader, would take them for the answer."""
+    from fscal.job.folder import last_written
+
+    before, warning = (
+        last_written(out),
+        f"{out} still holds the results of an earlier search, not of this one",
+    )
+    try:
+        yield
+    except (InputError, OSError) as error:
+        if before and last_written(out) == before:
+            raise InputError(f"{reason_for(error)}. Note that {warning}") from None
+        raise
+    if before and last_written(out) == before:
+        log.warning("%s", warning)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     options = tyro.cli(Options, args=argv, prog="fscal localize")
-    with command():
+    with command(), _naming_earlier_results(options.out.expanduser()):
+        refuse_second_crop(argv)
         _check(options)
         shaping = Shaping(options.merge_gap, options.min_length, options.pad[0], options.pad[-1])
         crop = to_crop(options.crop)
@@ -104,14 +138,16 @@ def main(argv: Sequence[str] | None = None) -> None:
             min_score=options.min_score,
             shaping=shaping,
             crop=crop,
+            fps=options.fps,
+            join=options.join,
             thumbnails=options.thumbnails,
             other_arguments=_without_examples(argv),
         )
-        load = partial(fscal.Localizer, options.checkpoint, options.preset, options.device, crop)
+        load = partial(fscal.Localizer, options.checkpoint, options.preset, options.device, crop, options.fps)
         with open_workers(load, options.cluster, options.device) as workers:
             outcome = run(job, workers)
         print_summary(outcome.answer, outcome.written)
-    if outcome.answer.failures or outcome.failed_exports:
+    if outcome.answer.failures or outcome.answer.partial or outcome.failed_exports:
         sys.exit(1)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from fscal.errors import InputError
+from fscal.spans import Span, without
 
 
 @dataclass(frozen=True, init=False)
@@ -33,6 +34,12 @@ class Clip:
 
 ClipLike = Clip | str | os.PathLike[str]
 Preset = Literal["fast", "balanced", "accurate"]
+MIN_FPS, MAX_FPS = 1e-4, 60_000
+
+
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
+        raise InputError(f"--fps {fps:g}: expected from {MIN_FPS:g} to {MAX_FPS:,} frames a second")
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,23 @@ class Crop:
     top: int
     width: int
     height: int
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch of a video that has no true frames. `end_s=None` is an end that the file does not state."""
+
+    start_s: float
+    end_s: float | None
+    reason: str
+
+    @property
+    def span(self) -> Span:
+        return self.start_s, math.inf if self.end_s is None else self.end_s
+
+    def __str__(self) -> str:
+        until = "on" if self.end_s is None else f"to {self.end_s:.1f} s"
+        return f"{self.reason} from {self.start_s:.1f} s {until}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +81,15 @@ class VideoInfo:
     codec: str
     is_still: bool = False
     start_timecode: str | None = None
+    gaps: tuple[Gap, ...] = ()  # those that show without decoding
+    notes: tuple[str, ...] = ()  # what else a user must know of it
+    reading: str = ""  # what decides its frames beside its bytes and FFmpeg, such as a given rate
+    created_s: float | None = None  # the date that the camera wrote, as a Unix time
+
+    @property
+    def stretches(self) -> list[Span]:
+        """Where it has frames."""
+        return without((0.0, self.duration_s), (gap.span for gap in self.gaps))
 
     @property
     def full_path(self) -> Path:
@@ -82,14 +115,34 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class Hit:
+    """One or more merged detections, padded; `unpadded_s` is where the action itself lies.
+
+    A lower threshold lets in detections that merge with this hit into a longer one, so it exists only
+    for thresholds in (`replaced_at`, `complete_at`].
+    """
+
+    start_s: float
+    end_s: float
+    score: float
+    unpadded_s: tuple[float, float]
+    complete_at: float
+    replaced_at: float = -1.0
+
+    def exists_at(self, threshold: float) -> bool:
+        return self.replaced_at < threshold <= self.complete_at
+
+
+@dataclass(frozen=True)
 class Result:
     """Where an action happens in one video; `detections` come best first.
 
     `threshold` is the method's default `min_score`. `odd_supports` are the positions of supports that
-    do not resemble the others.
+    do not resemble the others. `gaps` are the stretches of the query that could not be searched.
     """
 
     video: VideoInfo
     detections: tuple[Detection, ...]
     threshold: float
     odd_supports: tuple[int, ...] = ()
+    gaps: tuple[Gap, ...] = ()

@@ -50,16 +50,21 @@ class Scripted:
         self.found = [(6.0, 8.0, 0.9), (1.0, 2.5, 0.7), (3.0, 4.0, 0.2)]
         self.odd_supports = ()
         self.trouble = {}
-        self.calls = []
+        self.calls, self.fps = [], None
 
     def describe(self, path):
-        return probe(path)
+        return probe(path, self.fps)
+
+    def prepare(self, supports, counter_examples):
+        for clip in supports:
+            if error := self.trouble.get(Path(clip.path).name):
+                raise error
+        return lambda query, on_progress: self.search(supports, counter_examples, query[0].clip, on_progress)
 
     def search(self, supports, counter_examples, query, on_progress):
         if error := self.trouble.get(Path(query.path).name):
             raise error
-        if query.end_s - query.start_s > 1:  # not the job's check of the examples
-            self.calls.append((list(supports), list(counter_examples), query.path))
+        self.calls.append((list(supports), list(counter_examples), query.path))
         on_progress(query.end_s)
         table = torch.tensor(self.found, dtype=torch.float64).reshape(-1, 3)
         return Findings(table[:, :2], table[:, 2], self.odd_supports)

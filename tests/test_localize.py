@@ -134,9 +134,10 @@ def test_bad_files_are_named_and_the_others_written(method, localize):
 def test_bad_input_gives_one_line_and_leaves_the_results_alone(method, localize, arguments, named):
     localize(*BASIC)
     run = localize(*arguments.split())
-    (line,) = run.err.splitlines()
-    assert run.status == 1
-    assert named in line
+    errors = [line for line in run.err.splitlines() if line.startswith("error: ")]
+    assert (run.status, len(errors)) == (1, 1)
+    assert named in errors[0]
+    assert ("out still holds the results of an earlier search" in run.err) == ("--out out" in arguments)
     assert listed() == ["report.html", "segments.csv", "segments.json"]
 
 
@@ -187,7 +188,7 @@ def test_old_hits_never_answer_a_new_question(method, localize, change):
             clock_video("videos/v2.mp4", blue=255)
         case "stored format":
             for path in Path("out/.fscal/finished").iterdir():
-                path.write_text(path.read_text().replace('"format":1', '"format":0'))
+                path.write_text(path.read_text().replace('"format":2', '"format":0'))
     localize(*BASIC, *extra)
     assert segments()["videos/v2.mp4"] == [[4, 5]]
 

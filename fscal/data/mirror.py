@@ -13,7 +13,7 @@ import av
 from fscal.errors import InputError
 from fscal.records import Clip, Episode
 from fscal.video.container import open_container
-from fscal.video.index import frame_index
+from fscal.video.footage import frame_index
 
 log = logging.getLogger(__name__)
 

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from fscal.answer import Answer
 from fscal.errors import InputError
 
+if TYPE_CHECKING:  # `--help` lists the formats, and must not wait for torch
+    from fscal.answer import Answer
+
 Format = Literal["json", "csv", "counts", "srt", "boris", "otio", "clips", "reel"]
-Writer = Callable[[Answer, Path], None]
+Writer = Callable[["Answer", Path], None]
 ALWAYS: tuple[Format, ...] = ("json", "csv")
 
 # The file or folder that each format's module writes.

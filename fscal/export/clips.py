@@ -1,11 +1,13 @@
 """An MP4 file for each hit."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from fscal.answer import Answer, in_time_order
 from fscal.console import progress_bar
 from fscal.errors import InputError
 from fscal.export.names import distinct, named_videos, safe
+from fscal.files import atomic_path
 from fscal.records import Clip
 from fscal.video import cut
 
@@ -15,10 +17,15 @@ def _time(seconds: float) -> str:
     return f"{minutes // 60:02}h{minutes % 60:02}m{milliseconds / 1000:06.3f}s"
 
 
+def cut_as_searched(answer: Answer, clips: Sequence[Clip], path: Path) -> None:
+    with atomic_path(path) as scratch, answer.unchanged(clip.path for clip in clips):
+        cut(clips, scratch, answer.fps)
+
+
 def write(answer: Answer, path: Path) -> None:
     clips = [
-        (f"{name}_{_time(hit.start_s)}_{safe(search.action)}", Clip(video.path, hit.start_s, hit.end_s))
-        for name, video, searches in named_videos(answer)
+        (f"{name}_{_time(hit.start_s)}_{safe(search.action)}", search.pieces(hit.start_s, hit.end_s))
+        for name, _, searches in named_videos(answer)
         for search, hit in in_time_order(searches)
     ]
     if not clips:
@@ -26,9 +33,9 @@ def write(answer: Answer, path: Path) -> None:
     failures = []
     with progress_bar() as bar:
         names = bar.track(distinct(name for name, _ in clips), total=len(clips), description="Cutting clips")
-        for name, (_, clip) in zip(names, clips, strict=True):
+        for name, (_, pieces) in zip(names, clips, strict=True):
             try:
-                cut([clip], path / f"{name}.mp4")
+                cut_as_searched(answer, [clip for _, clip in pieces], path / f"{name}.mp4")
             except InputError as error:
                 failures.append(str(error))
     if failures:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fscal.answer import Answer, Search, covered_s
 from fscal.export.spreadsheet import write_rows
+from fscal.spans import total_s
 
 
 def _row(search: Search) -> list[str]:
@@ -13,12 +14,14 @@ def _row(search: Search) -> list[str]:
         search.action,
         str(len(hits)),
         f"{covered_s(hits):.3f}",
-        f"{video.duration_s:.3f}",
-        "",
+        f"{search.whole_s:.3f}",
+        search.shortfall,
+        f"{total_s(search.searched):.3f}",
+        "; ".join(video.notes),
     ]
 
 
 def write(answer: Answer, path: Path) -> None:
     rows = [_row(search) for search in answer.searches]
-    rows += [[video, "", "", "", "", reason] for video, reason in answer.failures.items()]
-    write_rows(path, ["video", "action", "hits", "hits_s", "video_s", "error"], rows)
+    rows += [[video, "", "", "", "", reason, "0.000", ""] for video, reason in answer.failures.items()]
+    write_rows(path, ["video", "action", "hits", "hits_s", "video_s", "error", "searched_s", "note"], rows)

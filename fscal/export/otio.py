@@ -7,9 +7,9 @@ from pathlib import Path
 import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
-from fscal.answer import Answer, Hit, Search
+from fscal.answer import Answer, Search
 from fscal.files import write_text
-from fscal.records import VideoInfo
+from fscal.records import Hit, VideoInfo
 
 
 def _first_frame(video: VideoInfo) -> int:

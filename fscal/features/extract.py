@@ -1,11 +1,11 @@
 """A clip's features, computed and cached in fixed blocks of its video's grid of steps."""
 
-import json
 import math
+import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
-from fractions import Fraction
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,29 +13,39 @@ from torch import Tensor
 
 from fscal.backbones.base import Backbone
 from fscal.errors import InputError
+from fscal.features.description import frames_key, stored_info
 from fscal.features.digest import content_digest, require_unchanged
 from fscal.features.store import current_store
 from fscal.prefetch import prefetched
 from fscal.records import Clip, Crop, VideoInfo
+from fscal.spans import united
 from fscal.timeline import Features, Timeline
-from fscal.video import decoder_name, probe, read_frames
-from fscal.video.container import FileState, file_state
-from fscal.video.index import frame_index
-from fscal.video.notices import notice
+from fscal.video import decoder_name, read_frames
+from fscal.video.state import FileState, file_state
 
 BLOCK_S = 16
 _BLOCKS_AHEAD = 2
 _ROUNDING_STEPS = 1e-4  # a clip that reaches less than this into a step does not touch it
 _HALF_MAX = torch.finfo(torch.float16).max
+_CHECKING_SHARE = 0.05  # of the time, for seeing that the footage is unchanged: slow in a folder of frames
+
+
+@dataclass(frozen=True)
+class _Block:
+    steps: range
+    values: np.ndarray  # [steps, C]
+    lost: np.ndarray  # the positions in `steps` that lack a true frame
 
 
 class Extractor:
     """A block is always encoded whole, so a step's features do not depend on the clip that asked."""
 
-    def __init__(self, backbone: Backbone, device: torch.device, crop: Crop | None = None):
+    def __init__(
+        self, backbone: Backbone, device: torch.device, crop: Crop | None = None, fps: float | None = None
+    ):
         self.backbone = backbone
         self.device = torch.empty(0, device=device).device  # the decoding thread has its own current GPU
-        self.crop = crop
+        self.crop, self.fps = crop, fps
         self._block_steps = max(1, round(BLOCK_S / backbone.step_s))
         self._decoder = decoder_name(device)
         self._described: dict[tuple[str, str], VideoInfo] = {}
@@ -46,7 +56,7 @@ class Extractor:
 
     def _describe(self, path: str, state: FileState, digest: str) -> VideoInfo:
         if (path, digest) not in self._described:
-            self._described[path, digest] = _stored_info(path, state, digest)
+            self._described[path, digest] = stored_info(path, state, digest, self.fps)
         return self._described[path, digest]
 
     def features(self, clip: Clip, on_progress: Callable[[float], None] = lambda _: None) -> Features:
@@ -59,35 +69,58 @@ class Extractor:
         first = min(math.floor(clip.start_s / step_s + _ROUNDING_STEPS), self._steps_until(end_s) - 1)
         stop = self._steps_until(end_s)
         values = np.empty((stop - first, self.backbone.channels), np.float32)
-        store = current_store()
-        key = f"features {digest} {self.backbone.key} {self.crop} {self._decoder} {self._block_steps}"
-
-        def place(block: range, vectors: np.ndarray) -> None:
-            low, high = max(block.start, first), min(block.stop, stop)
-            source = torch.from_numpy(vectors[low - block.start : high - block.start])
-            torch.from_numpy(values[low - first : high - first]).copy_(source)
-            on_progress((end_s if high == stop else high * step_s) - max(low * step_s, clip.start_s))
-
-        missing, total = [], self._steps_until(info.duration_s)
-        for start in range(first - first % self._block_steps, stop, self._block_steps):
-            block = range(start, min(start + self._block_steps, total))
-            vectors = store.load(f"{key} {start}")
-            if vectors is not None and vectors.shape == (len(block), self.backbone.channels):
-                place(block, vectors)
-            else:
-                missing.append(block)
-        if missing:
-            with closing(prefetched(self._block_frames(info, missing), _BLOCKS_AHEAD)) as decoded:
-                for block, frames in zip(missing, decoded, strict=True):
-                    vectors = self._encode(frames)
-                    if np.isnan(vectors).any():  # as when half precision overflows inside a model
-                        at = f"near {block.start * step_s:g} s on {self.device}"
-                        raise InputError(f"{clip.path}: {self.backbone.name} gives NaN features {at}")
-                    require_unchanged(clip.path, state)
-                    store.save(f"{key} {block.start}", vectors)
-                    place(block, vectors)
+        settings = f"{self.backbone.key} {self.crop} {self._decoder} {self._block_steps}"
+        key = f"features {frames_key(digest, info)} {settings}"
+        total, size, lost = self._steps_until(info.duration_s), self._block_steps, []
+        wanted = [range(start, min(start + size, total)) for start in range(first - first % size, stop, size)]
+        with closing(self._blocks(info, state, key, wanted)) as blocks:
+            for block in blocks:
+                start = block.steps.start
+                low, high = max(start, first), min(block.steps.stop, stop)
+                source = torch.from_numpy(block.values[low - start : high - start])
+                torch.from_numpy(values[low - first : high - first]).copy_(source)
+                lost += [(step, step + 1) for step in (start + block.lost).tolist() if low <= step < high]
+                on_progress((end_s if high == stop else high * step_s) - max(low * step_s, clip.start_s))
         timeline = Timeline(first * step_s, step_s, clip.start_s, end_s)
-        return Features(torch.from_numpy(values).to(self.device), timeline)
+        lost_s = tuple((max(a * step_s, clip.start_s), min(b * step_s, end_s)) for a, b in united(lost))
+        return Features(torch.from_numpy(values).to(self.device), timeline, lost_s)
+
+    def _blocks(
+        self, info: VideoInfo, state: FileState, key: str, wanted: Sequence[range]
+    ) -> Generator[_Block, None, None]:
+        """The stored ones first. Nothing is stored before the file is known to have stayed the same."""
+        store, missing = current_store(), dict[range, np.ndarray | None]()
+        for steps in wanted:
+            entry = store.load_entry(f"{key} {steps.start}")
+            fits = entry and entry["values"].shape == (len(steps), self.backbone.channels)
+            if fits and "lost" in entry:
+                yield _Block(steps, entry["values"], entry["lost"])
+            else:  # an entry of version 1 does not say what was lost, so its frames are decoded once more
+                missing[steps] = entry["values"] if fits else None
+        unsaved, next_check_s = [], 0.0
+        with closing(self._computed(info, missing)) as blocks:
+            for count, block in enumerate(blocks, 1):
+                unsaved.append(block)
+                if (started_s := time.monotonic()) >= next_check_s or count == len(missing):
+                    require_unchanged(info.path, state)
+                    next_check_s = started_s + (time.monotonic() - started_s) / _CHECKING_SHARE
+                    while unsaved:
+                        done = unsaved.pop()
+                        store.save(f"{key} {done.steps.start}", done.values, lost=done.lost)
+                yield block
+
+    def _computed(
+        self, info: VideoInfo, known: dict[range, np.ndarray | None]
+    ) -> Generator[_Block, None, None]:
+        if not known:
+            return
+        with closing(prefetched(self._block_frames(info, list(known)), _BLOCKS_AHEAD)) as decoded:
+            for (steps, values), (frames, lost) in zip(known.items(), decoded, strict=True):
+                values = self._encode(frames) if values is None else values
+                if np.isnan(values).any():  # as when half precision overflows inside a model
+                    at = f"near {steps.start * self.backbone.step_s:g} s on {self.device}"
+                    raise InputError(f"{info.path}: {self.backbone.name} gives NaN features {at}")
+                yield _Block(steps, values, lost)
 
     def _steps_until(self, time_s: float) -> int:
         return max(1, math.ceil(time_s / self.backbone.step_s - _ROUNDING_STEPS))
@@ -97,14 +130,18 @@ class Extractor:
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             return self.backbone.encode(frames).clamp(-_HALF_MAX, _HALF_MAX).half().cpu().numpy()
 
-    def _block_frames(self, info: VideoInfo, blocks: Sequence[range]) -> Generator[Tensor, None, None]:
-        """Each block's frames after its lead frames, from one pass over the video."""
+    def _block_frames(
+        self, info: VideoInfo, blocks: Sequence[range]
+    ) -> Generator[tuple[Tensor, np.ndarray], None, None]:
+        """Each block's frames after its lead frames, and its lost steps, from one pass over the video."""
         backbone = self.backbone
         per_step = backbone.frames_per_step
         spans = [range(b.start * per_step - backbone.lead_frames, b.stop * per_step) for b in blocks]
         numbers = np.unique(np.concatenate([np.arange(span.start, span.stop) for span in spans]))
         times_s = (np.maximum(numbers, 0) + 0.5) * backbone.step_s / per_step
-        chunks = read_frames(info, times_s, backbone.frame_size, self.crop, self.device)
+        is_lost = np.zeros(len(numbers), bool)
+        note_lost = partial(np.put, is_lost, v=True)
+        chunks = read_frames(info, times_s, backbone.frame_size, self.crop, self.device, note_lost)
         held: list[Tensor] = []
         held_from = held_to = 0  # positions in `numbers`
         for span in spans:
@@ -115,18 +152,5 @@ class Extractor:
             frames = torch.cat(held)[start - held_from :]
             kept = len(span) - backbone.lead_frames
             held, held_from = [frames[kept:].clone()], start + kept
-            yield frames[: len(span)]
-
-
-def _stored_info(path: str, state: FileState, digest: str) -> VideoInfo:
-    store, key = current_store(), f"info {digest}"
-    if (text := store.load_text(key)) is None:
-        info = probe(path)
-        fields = asdict(replace(info, path="")) | {"warning": frame_index(path).warning}
-        require_unchanged(path, state)
-        store.save_text(key, json.dumps(fields, default=str))
-        return info
-    fields = json.loads(text) | {"path": path}
-    if warning := fields.pop("warning"):
-        notice(path, "length", warning)
-    return VideoInfo(**fields | {"frame_rate": Fraction(fields["frame_rate"])})
+            own = is_lost[start + backbone.lead_frames : start + len(span)]
+            yield frames[: len(span)], np.flatnonzero(own.reshape(-1, per_step).any(1))

@@ -1,4 +1,4 @@
-"""The cache folder: one checksummed array a file, the least recently used dropped first.
+"""The cache folder: one checksummed entry a file, the least recently used dropped first.
 
 Files appear by renaming and never change, so processes share the folder without a lock.
 """
@@ -10,7 +10,8 @@ import os
 import re
 import time
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,13 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from safetensors import SafetensorError
 
-from fscal.errors import InputError
+from fscal.errors import FatalError, InputError
 from fscal.files import PARTIAL_PREFIX, atomic_path
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1  # raise it with any change to the entries, the choice of frames or their pixels
+FORMAT_VERSION = 2  # of an entry; one of version 1 holds only `values`
+_KEY_VERSION = 1  # raise it with any change to the choice of frames or their pixels, and all is computed anew
 DEFAULT_LIMIT_GB = 10
 
 _SUBFOLDER = "fscal-entries"
@@ -61,26 +63,41 @@ class Store:
         self._folder = folder / _SUBFOLDER
         self._room = 0  # bytes that may be written before the folder is measured again
         self._warned = False
+        self._is_required = False
+
+    @contextmanager
+    def required(self) -> Iterator[None]:
+        """Where storing is the whole purpose, a failure to store is an error."""
+        self._is_required = True
+        try:
+            yield
+        finally:
+            self._is_required = False
 
     def _path(self, key: str) -> Path:
-        name = hashlib.sha256(f"{FORMAT_VERSION} {key}".encode(errors="backslashreplace")).hexdigest()
+        name = hashlib.sha256(f"{_KEY_VERSION} {key}".encode(errors="backslashreplace")).hexdigest()
         return self._folder / f"{name[:40]}.safetensors"
 
     def load(self, key: str) -> NDArray[Any] | None:
+        return self.load_entry(key).get("values")
+
+    def load_entry(self, key: str) -> dict[str, NDArray[Any]]:
+        """Its `values`, and whatever was saved beside them. Empty if there is no sound entry."""
         path = self._path(key)
         try:
             entry = safetensors.numpy.load(path.read_bytes())
-            if entry["checksum"].tolist() != _checksum(path, entry["values"]):
-                return None
-        except (OSError, SafetensorError, KeyError, ValueError):
-            return None
+            if entry.pop("checksum").tolist() != _checksum(path, **entry):
+                return {}
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+            return {}
         with suppress(OSError):
             os.utime(path)
-        return entry["values"]
+        return entry
 
-    def save(self, key: str, values: NDArray[Any]) -> None:
-        path, values, limit = self._path(key), np.ascontiguousarray(values), limit_bytes()
-        entry = {"values": values, "checksum": np.array(_checksum(path, values), np.int64)}
+    def save(self, key: str, values: NDArray[Any], **others: NDArray[Any]) -> None:
+        path, limit = self._path(key), limit_bytes()
+        entry = {name: np.ascontiguousarray(array) for name, array in {"values": values, **others}.items()}
+        entry["checksum"] = np.array(_checksum(path, **entry), np.int64)
         content = safetensors.numpy.save(entry, {"format": f"fscal cache {FORMAT_VERSION}"})
         if len(content) > limit:
             return
@@ -91,9 +108,12 @@ class Store:
             if self._room < 0:
                 self._trim(limit)
         except OSError as error:
+            message = f"{self._folder.parent}: cannot write to the cache ({error.strerror})"
+            if self._is_required:
+                raise FatalError(message) from None
             if not self._warned:
                 self._warned = True
-                log.warning("%s: cannot write to the cache (%s)", self._folder.parent, error.strerror)
+                log.warning("%s", message)
 
     def load_text(self, key: str) -> str | None:
         values = self.load(key)
@@ -130,8 +150,13 @@ class Store:
         self._room = min(limit - total, limit // 20)
 
 
-def _checksum(path: Path, values: NDArray[Any]) -> int:
-    return zlib.crc32(values.data, zlib.crc32(f"{path.name} {values.dtype} {values.shape}".encode()))
+def _checksum(path: Path, values: NDArray[Any], **others: NDArray[Any]) -> int:
+    checksum = 0
+    for name, array in (path.name, values), *sorted(others.items()):
+        checksum = zlib.crc32(
+            array.data, zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
+        )
+    return checksum
 
 
 _stores: dict[Path, Store] = {}

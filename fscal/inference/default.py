@@ -1,24 +1,28 @@
 """Searching with the default method, which needs no checkpoint."""
 
 import math
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 
 import torch
+from cachetools import RRCache, cached
+from torch import Tensor
 
 from fscal.backbones.motion import TICKS_PER_SECOND
 from fscal.backbones.two_stream import PRESETS, TwoStream
 from fscal.errors import InputError
 from fscal.features import Extractor, content_digest
-from fscal.inference.base import Findings, OnProgress
+from fscal.inference.base import Findings, OnProgress, Searcher, Stretch
 from fscal.matching.question import Question
 from fscal.matching.search import search
 from fscal.matching.settings import Settings
-from fscal.matching.streams import Example, to_streams
+from fscal.matching.streams import Example, ticks_per_step, to_streams
 from fscal.records import Clip, Crop, Preset, VideoInfo
-from fscal.timeline import Features, Timeline
+from fscal.spans import lies_mostly_in
+from fscal.timeline import Features, Splice
 
 _REMEMBERED_QUESTIONS = 32
 _VERSION = 3  # raise it with any change to the method's results, so that stored answers are not reused
@@ -28,31 +32,58 @@ class DefaultMethod:
     threshold = 0.5
 
     def __init__(
-        self, preset: Preset, device: torch.device, crop: Crop | None = None, settings: Settings | None = None
+        self,
+        preset: Preset,
+        device: torch.device,
+        crop: Crop | None = None,
+        fps: float | None = None,
+        settings: Settings | None = None,
     ) -> None:
         if preset not in PRESETS:
             raise InputError(f"{preset!r} is not a preset; choose from {', '.join(PRESETS)}")
         self.settings = settings or Settings()
-        self.extractor = Extractor(TwoStream(preset, device), device, crop)
+        self.extractor = Extractor(TwoStream(preset, device), device, crop, fps)
         self.key = f"default {_VERSION} {self.extractor.backbone.key} {crop} {self.settings}"
-        # A batch asks the same few questions of every video.
-        self._remembered_question = lru_cache(_REMEMBERED_QUESTIONS)(self._read_question)
+        # A loop asks the same questions in turn. Dropping the oldest would always drop the next one.
+        remembered = RRCache[object, Question](_REMEMBERED_QUESTIONS, random.Random(0).choice)
+        self._remembered_question = cached(remembered)(self._read_question)
 
     def describe(self, path: str) -> VideoInfo:
         return self.extractor.describe(path)
 
-    def search(
-        self, supports: Sequence[Clip], counter_examples: Sequence[Clip], query: Clip, on_progress: OnProgress
-    ) -> Findings:
+    def prepare(self, supports: Sequence[Clip], counter_examples: Sequence[Clip]) -> Searcher:
         originals = _originals(supports)
         distinct = list(dict.fromkeys(originals))
-        with torch.autocast(self.extractor.device.type, enabled=False):  # the caller's would move the hits
+        with self._without_autocast():
             question = self.question(distinct, counter_examples)
-            features = self.extractor.features(query, on_progress)
-            segments, scores = search(features.values, _ticks_of(query, features), question)
         odd_clips = {distinct[at] for at in question.odd}
-        odd = tuple(at for at, clip in enumerate(originals) if clip in odd_clips)
-        return Findings(_in_ticks(features).to_seconds(segments).cpu(), scores.double().cpu(), odd)
+        return partial(
+            self._search, question, tuple(at for at, clip in enumerate(originals) if clip in odd_clips)
+        )
+
+    def _search(
+        self, question: Question, odd: tuple[int, ...], query: Sequence[Stretch], on_progress: OnProgress
+    ) -> Findings:
+        runs, lost = [], []
+        for stretch in query:
+            features = self.extractor.features(stretch.clip, on_progress)
+            lost += stretch.on_clock(features.lost)
+            for steps, timeline in features.timeline.around(features.lost, len(features.values)):
+                runs.append((features.values[steps.start : steps.stop], timeline.later(stretch.offset_s)))
+        if not runs:
+            return Findings(torch.empty(0, 2), torch.empty(0), odd, tuple(lost))
+        splice = Splice([(timeline, len(values)) for values, timeline in runs])
+        kept = [values[:length] for (values, _), length in zip(runs, splice.lengths, strict=True)]
+        values, per_step = torch.cat(kept) if kept[1:] else kept[0], ticks_per_step(kept[0])
+        ticks = _whole_ticks(
+            torch.tensor(splice.bounds, dtype=torch.float64) * per_step, len(values) * per_step
+        )
+        with self._without_autocast():
+            segments, scores = search(values, ticks, question)
+        return Findings(splice.to_seconds(segments / per_step), scores.double().cpu(), odd, tuple(lost))
+
+    def _without_autocast(self) -> torch.autocast:
+        return torch.autocast(self.extractor.device.type, enabled=False)  # the caller's would move the hits
 
     def question(self, supports: Sequence[Clip], counter_examples: Sequence[Clip]) -> Question:
         return self._remembered_question(_with_contents(supports), _with_contents(counter_examples))
@@ -66,6 +97,8 @@ class DefaultMethod:
         end_s = min((clip.end_s or info.duration_s) + margin_s, info.duration_s)
         wider = Clip(clip.path, max(clip.start_s - margin_s, 0), end_s)
         features = self.extractor.features(wider)
+        if lies_mostly_in((clip.start_s, clip.end_s or info.duration_s), features.lost):
+            raise InputError(f"{clip}: the video is damaged there; choose another example")
         around, own = _ticks_of(wider, features), _ticks_of(clip, features)
         streams = to_streams(features.values)[around.start : around.stop]
         # A sliver at the video's end may round to a tick past the last.
@@ -94,13 +127,14 @@ def _with_contents(clips: Sequence[Clip]) -> tuple[tuple[Clip, str], ...]:
     return tuple((clip, content_digest(clip.path)) for clip in clips)
 
 
-def _in_ticks(features: Features) -> Timeline:
-    return replace(features.timeline, step_s=1 / TICKS_PER_SECOND)
-
-
 def _ticks_of(clip: Clip, features: Features) -> range:
-    """The ticks of `features` that the clip covers: at least one."""
     bounds_s = torch.tensor([clip.start_s, clip.end_s or features.timeline.end_s], dtype=torch.float64)
-    start, stop = _in_ticks(features).to_steps(bounds_s).round().long().tolist()
-    start = min(start, round(len(features.values) * features.timeline.step_s * TICKS_PER_SECOND) - 1)
+    bounds = replace(features.timeline, step_s=1 / TICKS_PER_SECOND).to_steps(bounds_s)
+    return _whole_ticks(bounds, len(features.values) * ticks_per_step(features.values))
+
+
+def _whole_ticks(bounds: Tensor, count: int) -> range:
+    """Those of `count` ticks that lie between the bounds: at least one."""
+    start, stop = bounds.float().round().long().tolist()
+    start = min(start, count - 1)
     return range(start, max(stop, start + 1))

@@ -1,7 +1,7 @@
 """The one way in: commands, evaluation and users all ask a `Localizer`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -9,8 +9,11 @@ import torch
 
 from fscal.devices import choose_device
 from fscal.errors import InputError
-from fscal.inference.base import Method, OnProgress
-from fscal.records import Clip, ClipLike, Crop, Detection, Preset, Result, VideoInfo
+from fscal.inference.base import Method, OnProgress, Searcher
+from fscal.inference.parts import Parts
+from fscal.records import Clip, ClipLike, Crop, Preset, Result, VideoInfo, check_fps
+from fscal.spans import lies_mostly_in
+from fscal.video import decoder_name
 
 MAX_EXAMPLES = 2000
 MAX_EXAMPLE_S = 1800
@@ -22,7 +25,8 @@ class Localizer:
     """Finds where the action that a few examples show happens in a video.
 
     With no `checkpoint` it uses the training-free default method at `preset`; with one, the network
-    that `python -m fscal.train` saved there. `crop` applies to examples and queries alike.
+    that `python -m fscal.train` saved there. `crop` applies to examples and queries alike, and `fps`
+    to those that state no frame rate.
     """
 
     def __init__(
@@ -31,21 +35,24 @@ class Localizer:
         preset: Preset = "balanced",
         device: str | torch.device | None = None,
         crop: Crop | None = None,
+        fps: float | None = None,
     ) -> None:
+        check_fps(fps)
+        self.device = choose_device(device)
         self._method: Method
         if checkpoint is None:
             from fscal.inference.default import DefaultMethod
 
-            self._method = DefaultMethod(preset, choose_device(device), crop)
+            self._method = DefaultMethod(preset, self.device, crop, fps)
         else:
             from fscal.inference.network import NetworkMethod
 
-            self._method = NetworkMethod.load(Path(checkpoint), choose_device(device), crop)
+            self._method = NetworkMethod.load(Path(checkpoint), self.device, crop, fps)
 
     @classmethod
     def from_method(cls, method: Method) -> Self:
         localizer = cls.__new__(cls)
-        localizer._method = method
+        localizer._method, localizer.device = method, torch.device("cpu")
         return localizer
 
     @property
@@ -56,7 +63,8 @@ class Localizer:
     @property
     def key(self) -> str:
         """Changes with everything, apart from the clips, that changes the results."""
-        return self._method.key
+        decoder = decoder_name(self.device)
+        return self._method.key if decoder == "pyav" else f"{self._method.key} {decoder}"
 
     def describe(self, path: str | os.PathLike[str]) -> VideoInfo:
         return self._method.describe(os.fspath(path))
@@ -82,22 +90,37 @@ class Localizer:
 
         `min_score=None` means the default threshold, and 0 keeps everything.
         """
+        return self.search(self.prepare(supports, counter_examples), [query], min_score, on_progress)[0]
+
+    def prepare(
+        self, supports: ClipLike | Iterable[ClipLike], counter_examples: ClipLike | Iterable[ClipLike] = ()
+    ) -> Searcher:
+        """Read the examples once, for any number of calls to `search`."""
+        if not (examples := self._examples(supports)):
+            raise InputError("at least one example of the action is needed")
+        with torch.inference_mode():
+            return self._method.prepare(examples, self._examples(counter_examples))
+
+    def search(
+        self,
+        searcher: Searcher,
+        parts: Sequence[ClipLike],
+        min_score: float | None = None,
+        on_progress: OnProgress = lambda seconds: None,
+    ) -> list[Result]:
+        """Search the consecutive parts of one recording, and give each part's result in its own time.
+
+        A detection belongs to the part in which it starts, and may end after that part does.
+        """
         min_score = self.threshold if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must lie between 0 and 1, not {min_score}")
-        examples, query = self._examples(supports), self.resolve(query)
-        if not examples:
-            raise InputError("at least one example of the action is needed")
+        query = Parts([(clip, self.describe(clip.path)) for clip in map(self.resolve, parts)])
+        if not (stretches := query.stretches()):
+            raise InputError(f"{parts[0]}: it has no frames there")
         with torch.inference_mode():
-            findings = self._method.search(examples, self._examples(counter_examples), query, on_progress)
-        detections = tuple(
-            Detection(start_s, end_s, score)
-            for (start_s, end_s), score in zip(
-                findings.segments_s.tolist(), findings.scores.tolist(), strict=True
-            )
-            if score >= min_score and end_s > start_s
-        )
-        return Result(self.describe(query.path), detections, self.threshold, findings.odd_supports)
+            findings = searcher(stretches, on_progress)
+        return query.results(findings, min_score, self.threshold)
 
     def _examples(self, clips: ClipLike | Iterable[ClipLike]) -> list[Clip]:
         clips = [clips] if isinstance(clips, Clip | str | os.PathLike) else list(clips)
@@ -105,6 +128,9 @@ class Localizer:
             raise InputError(f"{len(clips)} examples were given, and the limit is {MAX_EXAMPLES}")
         resolved = [self.resolve(clip) for clip in clips]
         for clip in resolved:
+            gaps = self.describe(clip.path).gaps
+            if clip.end_s and lies_mostly_in((clip.start_s, clip.end_s), (gap.span for gap in gaps)):
+                raise InputError(f"{clip}: the video has no frames there; choose another example")
             if clip.end_s and clip.end_s - clip.start_s > MAX_EXAMPLE_S:
                 raise InputError(
                     f"{clip}: an example may last {MAX_EXAMPLE_S} s; give the action's time range"

@@ -1,8 +1,9 @@
 """What the network reads of a clip: a frozen encoder's features, or frames for C3D."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -13,14 +14,16 @@ from torch.nn import functional
 from fscal.backbones import load_backbone
 from fscal.config import C3D, NetworkConfig
 from fscal.errors import InputError
-from fscal.features import Extractor, content_digest
+from fscal.features import Extractor, content_digest, description
 from fscal.features.store import current_store
 from fscal.inference.base import OnProgress
 from fscal.models.base import FRAMES_PER_STEP, Window
 from fscal.models.c3d import FRAME_SIZE
 from fscal.records import Clip, Crop, VideoInfo
-from fscal.timeline import Timeline
+from fscal.spans import Span
+from fscal.timeline import Splice, Timeline
 from fscal.video import decoder_name, probe, read_frames
+from fscal.video.reader import lost_in
 
 if TYPE_CHECKING:
     from fscal.inference.precomputed import PrecomputedFeatures
@@ -31,10 +34,35 @@ class Query:
     timeline: Timeline
     steps: int
     read: Callable[[range], Tensor]
+    lost: Callable[[], Sequence[Span]] = tuple  # where damage left no true frames
 
     def window(self, span: range) -> Window:
         end = float(self.timeline.to_steps(torch.tensor(self.timeline.end_s, dtype=torch.float64)))
         return Window(self.read(span), min(end, span.stop) - span.start)
+
+    def around(self, holes: Sequence[Span]) -> Iterator["Query"]:
+        for steps, timeline in self.timeline.around(holes, self.steps):
+            yield Query(timeline, len(steps), partial(self._read_within, steps))
+
+    def _read_within(self, steps: range, span: range) -> Tensor:
+        return self.read(steps[span.start : span.stop])
+
+    def later(self, by_s: float) -> "Query":
+        return replace(self, timeline=self.timeline.later(by_s))
+
+
+def spliced(runs: Sequence[Query]) -> tuple[Query, Splice]:
+    """The runs as one query that counts in steps, and the way back to their seconds."""
+    splice = Splice([(run.timeline, run.steps) for run in runs])
+
+    def read(span: range) -> Tensor:
+        own = (
+            range(max(span.start - at, 0), min(span.stop - at, n))
+            for at, n in zip(splice.firsts, splice.lengths, strict=True)
+        )
+        return torch.cat([run.read(steps) for run, steps in zip(runs, own, strict=True) if steps])
+
+    return Query(Timeline(0, 1, *splice.bounds), sum(splice.lengths), read), splice
 
 
 class Inputs(Protocol):
@@ -72,7 +100,9 @@ class FeatureInputs:
         if rest:
             values = torch.cat((values, features.values[-rest:].mean(0, keepdim=True)))
         timeline = replace(features.timeline, step_s=self.step_s)
-        return Query(timeline, len(values), lambda span: values[span.start : span.stop])
+        return Query(
+            timeline, len(values), lambda span: values[span.start : span.stop], lambda: features.lost
+        )
 
 
 class StillInputs(FeatureInputs):
@@ -84,7 +114,8 @@ class StillInputs(FeatureInputs):
         assert clip.end_s is not None
         backbone, crop, device = self.source.backbone, self.source.crop, self.source.device
         middle_s = (clip.start_s + clip.end_s) / 2
-        key = f"still {content_digest(clip.path)} {backbone.key} {crop} {decoder_name(device)} {middle_s}"
+        frames_key = description.frames_key(content_digest(clip.path), self.describe(clip.path))
+        key = f"still {frames_key} {backbone.key} {crop} {decoder_name(device)} {middle_s}"
         if (vector := current_store().load(key)) is None:
             (frame,) = read_frames(self.describe(clip.path), [middle_s], backbone.frame_size, crop, device)
             frames = frame.repeat(backbone.lead_frames + backbone.frames_per_step, 1, 1, 1)
@@ -100,13 +131,19 @@ class FrameInputs:
     key, channels = C3D, 3
 
     def __init__(
-        self, step_s: float, parts: int, device: torch.device, crop: Crop | None, stills: bool = False
+        self,
+        step_s: float,
+        parts: int,
+        device: torch.device,
+        crop: Crop | None,
+        stills: bool = False,
+        fps: float | None = None,
     ):
         self.step_s, self._parts, self._device, self._crop = step_s, parts, device, crop
-        self._stills = stills
+        self._stills, self._fps = stills, fps
 
     def describe(self, path: str) -> VideoInfo:
-        return probe(path)
+        return probe(path, self._fps)
 
     def _count(self, clip: Clip) -> int:
         assert clip.end_s is not None
@@ -117,7 +154,9 @@ class FrameInputs:
         assert clip.end_s is not None
         frame_s = min(self.step_s / FRAMES_PER_STEP, clip.end_s - clip.start_s)
         times_s = clip.start_s + (numbers.clamp(max=self._count(clip) - 1).double() + 0.5) * frame_s
-        return torch.cat(list(read_frames(probe(clip.path), times_s, FRAME_SIZE, self._crop, self._device)))
+        return torch.cat(
+            list(read_frames(self.describe(clip.path), times_s, FRAME_SIZE, self._crop, self._device))
+        )
 
     def support(self, clip: Clip) -> Tensor:
         wanted = self._parts * FRAMES_PER_STEP
@@ -136,7 +175,10 @@ class FrameInputs:
             reached = max(reached, span.stop)
             return self._frames(clip, torch.arange(span.start * FRAMES_PER_STEP, span.stop * FRAMES_PER_STEP))
 
-        return Query(Timeline(clip.start_s, self.step_s, clip.start_s, clip.end_s), steps, read)
+        lost = partial(
+            lost_in, self.describe(clip.path), clip.start_s, clip.end_s, self.step_s / FRAMES_PER_STEP
+        )
+        return Query(Timeline(clip.start_s, self.step_s, clip.start_s, clip.end_s), steps, read, lost)
 
 
 def open_precomputed(config: NetworkConfig, device: torch.device) -> "PrecomputedFeatures":
@@ -147,14 +189,16 @@ def open_precomputed(config: NetworkConfig, device: torch.device) -> "Precompute
     return PrecomputedFeatures(Path(config.features), *timing, device)
 
 
-def open_inputs(config: NetworkConfig, device: torch.device, crop: Crop | None = None) -> Inputs:
+def open_inputs(
+    config: NetworkConfig, device: torch.device, crop: Crop | None = None, fps: float | None = None
+) -> Inputs:
     assert config.step_s
     if config.features:
         if crop:
             raise InputError(f"{config.features}: precomputed features cannot be cropped")
         return FeatureInputs(open_precomputed(config, device), config.step_s, config.support_parts)
     if config.uses_c3d:
-        return FrameInputs(config.step_s, config.support_parts, device, crop, config.still_supports)
-    extractor = Extractor(load_backbone(config.backbone, device), device, crop)
+        return FrameInputs(config.step_s, config.support_parts, device, crop, config.still_supports, fps)
+    extractor = Extractor(load_backbone(config.backbone, device), device, crop, fps)
     kind = StillInputs if config.still_supports else FeatureInputs
     return kind(extractor, config.step_s, config.support_parts)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,6 +18,7 @@ import torch
 from torch import Tensor
 
 from fscal.errors import InputError
+from fscal.features import content_digest
 from fscal.records import Clip, VideoInfo
 from fscal.timeline import Features, Timeline
 from fscal.video import probe
@@ -129,7 +131,8 @@ class PrecomputedFeatures:
             )
         info = probe(path)
         self.require_fit(path, info.duration_s, is_duration=True)
-        return info
+        file, _ = self._places[self._name(path)][0]
+        return replace(info, reading=f"features {content_digest(str(file))}")
 
     def features(self, clip: Clip, on_progress: Callable[[float], None] = lambda _: None) -> Features:
         """A step is centred on its row's window. The first and last rows also stand for the video's ends."""

@@ -1,98 +1,142 @@
-"""Searching many videos for several actions. A finished video is saved, and never searched again."""
+"""Searching many recordings for several actions. A finished one is saved, and never searched again."""
 
 import logging
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fscal.answer import Action, Example
-from fscal.errors import InputError
-from fscal.features import content_digest
-from fscal.inference.base import OnProgress
+from fscal.devices import blaming_device
+from fscal.errors import FatalError, InputError
+from fscal.features import as_searched, content_digest
+from fscal.features.description import frames_key
+from fscal.inference.base import OnProgress, Searcher
 from fscal.inference.localizer import Localizer
 from fscal.job.folder import Finished, ResultsFolder, fingerprint
-from fscal.job.videos import Query, Videos, passing_bar
+from fscal.job.videos import Recording, Videos, passing_bar
 from fscal.job.workers import ignore
-from fscal.records import Clip, ClipLike
+from fscal.video.reader import lost_in
 
 log = logging.getLogger(__name__)
 
-
-def _contents(examples: Sequence[Example]) -> list[tuple[str, float, float | None]]:
-    return [(content_digest(each.clip.path), each.clip.start_s, each.clip.end_s) for each in examples]
-
-
-def _action_keys(model_key: str, actions: Sequence[Action]) -> list[str]:
-    return [fingerprint(model_key, _contents(a.supports), _contents(a.counter_examples)) for a in actions]
+_CHECKED_EVERY_S = 0.5
+Found = list[list[Finished]]  # for each action, for each part
 
 
-def _require_same_examples(model_key: str, actions: Sequence[Action], keys: list[str]) -> None:
-    if _action_keys(model_key, actions) != keys:
-        raise InputError("its copies of the examples differ from this machine's")
+@dataclass(frozen=True)
+class _Task:
+    parts: Recording
+    saved: dict[int, list[Finished]]  # what version 1 saved, by the action's position
+    lacking: tuple[int, ...]
 
 
-def _find(localizer: Localizer, action: Action, query: ClipLike, on_progress: OnProgress) -> Finished:
-    supports, counter_examples = (
-        [e.clip for e in each] for each in (action.supports, action.counter_examples)
-    )
-    result = localizer.find(supports, query, 0, counter_examples, on_progress)
-    return Finished(detections=result.detections, odd_supports=result.odd_supports)
+@dataclass
+class _Search:
+    """Each process reads the examples once, so later changes to their files make no difference."""
 
+    actions: Sequence[Action]
+    digests: Mapping[str, str]
+    searchers: list[Searcher] = field(default_factory=list)
 
-def _search(
-    actions: Sequence[Action], localizer: Localizer, query: Query, on_progress: OnProgress
-) -> list[Finished]:
-    # The first action does the decoding; the others take next to no time.
-    path = query.video.path
-    found = [_find(localizer, each, path, ignore if at else on_progress) for at, each in enumerate(actions)]
-    if content_digest(path) != query.digest:
-        raise InputError(f"{path}: changed during the search; run it again")
-    return found
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"searchers": []}
+
+    def read_examples(self, localizer: Localizer) -> None:
+        with as_searched(self.digests), blaming_device(localizer.device):
+            self.searchers = [
+                localizer.prepare(
+                    [e.clip for e in action.supports], [e.clip for e in action.counter_examples]
+                )
+                for action in self.actions
+            ]
+
+    def __call__(self, localizer: Localizer, task: _Task, on_progress: OnProgress) -> Found:
+        if not self.searchers:
+            try:
+                self.read_examples(localizer)
+            except InputError as error:
+                raise FatalError(f"it cannot read the examples that the run began with ({error})") from None
+        videos, found = [part.video for part in task.parts], list[list[Finished]]()
+        with as_searched({part.video.path: part.digest for part in task.parts}):
+            # Version 1 took frozen frames for footage, so what it saved holds only for a sound video.
+            first = videos[0]
+            is_sound = (
+                task.saved and not first.gaps and not lost_in(first, 0, first.duration_s, _CHECKED_EVERY_S)
+            )
+            for at in task.lacking:
+                if is_sound and at in task.saved:
+                    found.append([each.model_copy(update={"format": 2}) for each in task.saved[at]])
+                    continue
+                # The first action does the decoding; the others take next to no time.
+                paths, progress = [video.path for video in videos], ignore if found else on_progress
+                results = localizer.search(self.searchers[at], paths, 0, progress)
+                found.append([Finished.of(result) for result in results])
+        return found
 
 
 class Batch:
-    """What is found goes to `folder`, and is read back one video at a time."""
+    """What is found goes to `folder`, and is read back one recording at a time."""
 
     def __init__(self, videos: Videos[Localizer], actions: Sequence[Action], folder: ResultsFolder):
-        self._videos, self._actions, self._folder = videos, actions, folder
-        self._localizer = videos.workers.reader
-        self.action_keys = _action_keys(self._localizer.key, actions)
-
-    def check_examples(self) -> None:
-        """Search a moment of an example, so that a bad one is refused once, not blamed on each query."""
+        """Reads the examples, so that a bad one is refused once, not blamed on each query."""
+        self._videos, self._folder, localizer = videos, folder, videos.workers.reader
+        examples = {each.clip.path: each.video for a in actions for each in a.supports + a.counter_examples}
+        self.digests = {path: content_digest(path) for path in examples}
+        self._search = _Search(actions, self.digests)
         with passing_bar() as bar:
             bar.add_task("Reading the examples", total=None)
-            for action in self._actions:
-                first = action.supports[0].clip
-                moment = Clip(first.path, first.start_s, min(first.end_s or 1, first.start_s + 1))
-                _find(self._localizer, action, moment, ignore)
+            self._search.read_examples(localizer)
+        for path, video in examples.items():
+            if replace(localizer.describe(path), path=video.path) != video:
+                raise InputError(f"{path}: changed during the search; run it again")
+        self.action_keys = [
+            fingerprint(
+                localizer.key, self._contents(action.supports), self._contents(action.counter_examples)
+            )
+            for action in actions
+        ]
 
-    def search(self, queries: Sequence[Query]) -> list[Query]:
-        """The queries that could be searched."""
-        waiting: dict[tuple[int, ...], list[Query]] = {}  # by the positions of the actions that they lack
-        for query in queries:
-            lacking = tuple(at for at, key in enumerate(self._keys(query)) if not self._folder.load(key))
-            waiting.setdefault(lacking, []).append(query)
-        if done := waiting.pop((), []):
-            log.info("%d of %d videos were already searched for these examples", len(done), len(queries))
-        check = partial(_require_same_examples, self._localizer.key, self._actions, self.action_keys)
-        for lacking, group in waiting.items():
-            work = partial(_search, [self._actions[at] for at in lacking])
-            self._videos.work_through("Searching", work, group, check, partial(self._save, lacking))
-        return [query for query in queries if query.video.path not in self._videos.failures]
+    def _contents(self, examples: Sequence[Example]) -> list[tuple[str, float, float | None]]:
+        return [
+            (frames_key(self.digests[e.clip.path], e.video), e.clip.start_s, e.clip.end_s) for e in examples
+        ]
 
-    def found_in(self, query: Query) -> list[Finished]:
-        """What was found of each action in a query that has been searched."""
-        found = [finished for key in self._keys(query) if (finished := self._folder.load(key))]
-        if len(found) < len(self._actions):
+    def search(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """Those that could be searched."""
+        waiting, done = {}, 0
+        for parts in recordings:
+            saved = dict(enumerate(self._load(parts)))
+            old = {at: each for at, each in saved.items() if each and each[0].format == 1}
+            if lacking := tuple(at for at, each in saved.items() if not each or at in old):
+                waiting[parts] = _Task(parts, old, lacking)
+            done += len(parts) * all(saved.values())
+        if done:
+            log.info(
+                "%d of %d videos were already searched for these examples", done, sum(map(len, recordings))
+            )
+        self._videos.work_through("Searching", self._search, waiting, ignore, self._save)
+        return [parts for parts in recordings if parts[0].video.path not in self._videos.failures]
+
+    def found_in(self, parts: Recording) -> Found:
+        """What was found in a recording that has been searched."""
+        if not all(found := self._load(parts)):
             raise InputError(
                 f"{self._folder.path}: saved results were deleted during the search; run it again"
             )
         return found
 
-    def _keys(self, query: Query) -> list[str]:
-        return [fingerprint(action_key, query.digest) for action_key in self.action_keys]
+    def _keys(self, parts: Recording) -> list[list[str]]:
+        whole = fingerprint([part.key for part in parts])
+        places = [(part.key,) if len(parts) == 1 else (whole, at) for at, part in enumerate(parts)]
+        return [[fingerprint(action_key, *place) for place in places] for action_key in self.action_keys]
 
-    def _save(self, positions: Sequence[int], query: Query, found: list[Finished]) -> None:
-        keys = self._keys(query)
-        for at, finished in zip(positions, found, strict=True):
-            self._folder.save(keys[at], finished)
+    def _load(self, parts: Recording) -> Found:
+        """An action's list is empty unless every part is there."""
+        found = [[each for key in keys if (each := self._folder.load(key))] for keys in self._keys(parts)]
+        return [each if len(each) == len(parts) else [] for each in found]
+
+    def _save(self, task: _Task, found: Found) -> None:
+        keys = self._keys(task.parts)
+        for at, each in zip(task.lacking, found, strict=True):
+            for key, finished in zip(keys[at], each, strict=True):
+                self._folder.save(key, finished)

@@ -23,7 +23,7 @@ from ray._private.node import Node
 from ray.exceptions import RayError
 
 from fscal.devices import choose_device
-from fscal.errors import InputError
+from fscal.errors import FatalError, InputError
 from fscal.inference.base import OnProgress
 from fscal.job.pool import Pool, plan_pool
 from fscal.job.remote import Messages, RemoteWorker, Setup, Unfit, user_settings
@@ -115,7 +115,7 @@ class Cluster(Workers[ReaderT]):
                     if message not in self._shown.levels:
                         log.log(level, "%s", message)
                 if isinstance(done, Unfit):
-                    raise InputError(done.reason)
+                    raise FatalError(done.reason)
                 del unanswered[path]
                 yield path, done
         except RayError as error:

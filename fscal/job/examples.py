@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from fscal.answer import Action, Example
 from fscal.data.media import Media
@@ -15,9 +14,8 @@ from fscal.errors import InputError
 from fscal.inference.localizer import Localizer
 from fscal.job import tables
 from fscal.job.entries import Entry
-from fscal.job.listing import files_in
+from fscal.job.listing import list_examples
 from fscal.records import Clip
-from fscal.video import MEDIA_SUFFIXES
 
 UNNAMED = "action"
 
@@ -50,14 +48,10 @@ def parse_example(text: str) -> tuple[str, Clip]:
     raise InputError(f"{text}: no such file or folder")
 
 
-def _fail(error: OSError) -> NoReturn:
-    raise error
-
-
 def _folder_entries(folder: str, name: str) -> list[Entry]:
     """Each subfolder is an action, unless the whole folder has been given a name."""
     entries = []
-    for path in files_in(folder, MEDIA_SUFFIXES, _fail):
+    for path in list_examples(folder):
         *subfolders, _ = Path(path).relative_to(folder).parts
         entries.append(Entry(Clip(path), name or action_name("".join(subfolders[:1]))))
     if not entries:

@@ -4,23 +4,25 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+from uuid import uuid4
 
+import numpy as np
 from rich.filesize import decimal
 
 from fscal.backbones import load_backbone
 from fscal.devices import choose_device
 from fscal.errors import InputError
-from fscal.features import Extractor, cache_folder
-from fscal.features.store import limit_bytes
+from fscal.features import Extractor, as_searched
+from fscal.features.store import current_store, limit_bytes
 from fscal.inference.base import OnProgress
 from fscal.job.listing import list_queries
 from fscal.job.videos import Query, Videos
-from fscal.job.workers import Workers, ignore
-from fscal.records import Clip, Crop, Preset, VideoInfo
+from fscal.job.workers import Workers
+from fscal.records import Clip, Crop, Preset, VideoInfo, check_fps
+from fscal.spans import total_s
 from fscal.video import decoder_name
 
+_NAME_KEY = "name"
 _PIECE_S = 1600  # features are only stored, so a long video need not be in memory whole
 _HEADROOM = 1.15  # a full cache is trimmed to nine tenths of its limit, and entries have headers
 
@@ -28,31 +30,39 @@ _HEADROOM = 1.15  # a full cache is trimmed to nine tenths of its limit, and ent
 class Filler:
     """Extracts what a `Localizer` with the same settings would."""
 
-    def __init__(self, preset: Preset, device: str | None, crop: Crop | None):
-        chosen = choose_device(device)
-        self._extractor = Extractor(load_backbone(preset, chosen), chosen, crop)
-        self.key = f"{self._extractor.backbone.key} {crop} {decoder_name(chosen)}"
+    def __init__(self, preset: Preset, device: str | None, crop: Crop | None, fps: float | None):
+        check_fps(fps)
+        self.device = choose_device(device)
+        self._extractor = Extractor(load_backbone(preset, self.device), self.device, crop, fps)
+        self.key = f"{self._extractor.backbone.key} {crop} {decoder_name(self.device)}"
 
     def describe(self, path: str) -> VideoInfo:
         return self._extractor.describe(path)
 
     def stored_bytes(self, video: VideoInfo) -> int:
         backbone = self._extractor.backbone
-        return math.ceil(video.duration_s / backbone.step_s) * backbone.channels * 2
+        return math.ceil(total_s(video.stretches) / backbone.step_s) * backbone.channels * 2
 
-    def fill(self, query: Query, on_progress: OnProgress) -> None:
-        for start_s in range(0, math.ceil(query.video.duration_s), _PIECE_S):
-            self._extractor.features(Clip(query.video.path, start_s, start_s + _PIECE_S), on_progress)
+    def fill(self, query: Query, on_progress: OnProgress) -> bool:
+        """Whether all of it could be read."""
+        is_whole = not query.video.gaps
+        with current_store().required(), as_searched({query.video.path: query.digest}):
+            for first_s, last_s in query.video.stretches:
+                for start_s in np.arange(first_s, last_s, _PIECE_S):
+                    piece = Clip(query.video.path, start_s, min(start_s + _PIECE_S, last_s))
+                    is_whole &= not self._extractor.features(piece, on_progress).lost
+        return is_whole
 
 
 @dataclass(frozen=True)
 class Filled:
     videos: list[VideoInfo]
     failures: dict[str, str]
+    partial: list[str]
 
 
-def _require_same_cache(marker: str) -> None:
-    if not (cache_folder() / marker).exists():
+def _require_same_cache(name: str) -> None:
+    if current_store().load_text(_NAME_KEY) != name:
         raise InputError("it does not see this machine's cache; set FSCAL_CACHE to a shared folder")
 
 
@@ -68,12 +78,18 @@ def _require_room(filler: Filler, queries: Sequence[Query]) -> None:
 
 def fill(names: Sequence[str], workers: Workers[Filler]) -> Filled:
     """`names` are videos or folders. Blocks that the cache already holds are not computed again."""
-    paths, unlisted = list_queries(names)
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=cache_folder(), prefix=".filling-") as marker:
-        videos = Videos(workers, unlisted)
-        queries = videos.open(paths)
-        _require_room(workers.reader, queries)
-        check = partial(_require_same_cache, Path(marker.name).name)
-        videos.work_through("Reading", Filler.fill, queries, check, ignore)
-    return Filled([each.video for each in queries if each.video.path not in videos.failures], videos.failures)
+    listing, partial_paths = list_queries(names), []
+
+    def note(query: Query, is_whole: bool) -> None:
+        partial_paths.extend([] if is_whole else [query.video.path])
+
+    store = current_store()
+    with store.required():  # a name by which a worker can tell that it sees the same cache
+        store.save_text(_NAME_KEY, name := store.load_text(_NAME_KEY) or uuid4().hex)
+    videos = Videos(workers, listing.failures)
+    queries = videos.open(listing.footage)
+    _require_room(workers.reader, queries)
+    check = partial(_require_same_cache, name)
+    videos.work_through("Reading", Filler.fill, {(query,): query for query in queries}, check, note)
+    filled = [each.video for each in queries if each.video.path not in videos.failures]
+    return Filled(filled, videos.failures, partial_paths)

@@ -16,24 +16,29 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from fscal.errors import InputError
-from fscal.files import write_text
-from fscal.records import Detection
+from fscal.files import remove_leftovers, write_text
+from fscal.records import Detection, Gap, Result
 
 log = logging.getLogger(__name__)
 EARLIER = "earlier-results"
 _STATE = ".fscal"
+_MANIFEST = Path(_STATE, "manifest.json")
 
 
 class Finished(BaseModel):
-    """Everything that one search of one video found, before any threshold."""
+    """Everything that one search of one video found, before any threshold. Format 1 knew no gaps."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     detections: tuple[Detection, ...]
     odd_supports: tuple[int, ...]
+    gaps: tuple[Gap, ...] = ()
+
+    @classmethod
+    def of(cls, result: Result) -> "Finished":
+        return cls(detections=result.detections, odd_supports=result.odd_supports, gaps=result.gaps)
 
     def above(self, score: float) -> "Finished":
-        kept = tuple(found for found in self.detections if found.score > score)
-        return Finished(detections=kept, odd_supports=self.odd_supports)
+        return self.model_copy(update={"detections": tuple(d for d in self.detections if d.score > score)})
 
 
 class _Manifest(BaseModel):
@@ -53,7 +58,7 @@ def _stamp(path: Path) -> str:
 
 def _read_manifest(folder: Path) -> _Manifest:
     try:
-        return _Manifest.model_validate_json((folder / _STATE / "manifest.json").read_bytes())
+        return _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
     except (OSError, ValidationError):
         return _Manifest()  # then nothing counts as fscal's own, and nothing is moved or replaced
 
@@ -61,6 +66,13 @@ def _read_manifest(folder: Path) -> _Manifest:
 def results_in(folder: Path) -> set[str]:
     """The names in `folder` that fscal wrote."""
     return {*_read_manifest(folder).stamps, EARLIER} if (folder / _STATE).is_dir() else set()
+
+
+def last_written(folder: Path) -> dict[str, str]:
+    """A stamp for each result in `folder`, which changes when a search writes or moves it."""
+    return {
+        name: _stamp(folder / name) for name in _read_manifest(folder).stamps if (folder / name).is_file()
+    }
 
 
 class ResultsFolder:
@@ -74,6 +86,11 @@ class ResultsFolder:
             raise InputError(f"{self.path}: --out must be a folder, and this is a file")
         for name in names:
             if name not in self._manifest.stamps and (self.path / name).exists():
+                if (self.path / _MANIFEST).exists() and not self._manifest.question:
+                    raise InputError(
+                        f"{self.path / _MANIFEST}: damaged, so fscal cannot tell its own files from yours;"
+                        f" move {name} and the other results out of the folder, and saved searches are kept"
+                    )
                 raise InputError(f"{self.path / name}: already exists; move it, or choose another --out")
         results = [(self.path / name).resolve() for name in self._manifest.stamps]
         for path in inputs:
@@ -93,7 +110,12 @@ class ResultsFolder:
         with lock:
             old = _read_manifest(self.path)
             # By listing the folder, so that a manifest cannot name anything outside it.
-            present = {path.name: _stamp(path) for path in self.path.iterdir() if path.name in old.stamps}
+            own = [path for path in self.path.iterdir() if path.name in old.stamps]
+            for folder in filter(
+                Path.is_dir, [self.path, self.path / _STATE, self._finished("").parent, *own]
+            ):
+                remove_leftovers(folder)
+            present = {path.name: _stamp(path) for path in own}
             if present and (old.question != question or not present.items() <= old.stamps.items()):
                 self._move_aside(present)
                 present = {}
@@ -107,7 +129,7 @@ class ResultsFolder:
 
     def _record(self, question: str, stamps: dict[str, str]) -> None:
         self._manifest = _Manifest(question=question, stamps=stamps)
-        write_text(self.path / _STATE / "manifest.json", self._manifest.model_dump_json())
+        write_text(self.path / _MANIFEST, self._manifest.model_dump_json())
 
     def _move_aside(self, names: Iterable[str]) -> None:
         target = next(path for n in count(1) if not (path := self.path / EARLIER / str(n)).exists())
@@ -119,7 +141,7 @@ class ResultsFolder:
     def load(self, key: str) -> Finished | None:
         try:
             return Finished.model_validate_json(self._finished(key).read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
             return None
 
     def save(self, key: str, finished: Finished) -> None:

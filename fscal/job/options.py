@@ -1,5 +1,8 @@
 """The options that more than one command takes. Nothing here loads torch."""
 
+import logging
+import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 from tyro.conf import arg
@@ -7,11 +10,21 @@ from tyro.conf import arg
 from fscal.errors import InputError
 from fscal.records import Crop, Preset
 
+log = logging.getLogger(__name__)
+
 CropOption = Annotated[
     tuple[int, int, int, int] | None,
     arg(
         metavar="LEFT TOP WIDTH HEIGHT",
         help="Look only at this rectangle of the picture, in pixels.",
+        help_behavior_hint="",
+    ),
+]
+FpsOption = Annotated[
+    float | None,
+    arg(
+        metavar="RATE",
+        help="Frames a second, for raw streams, stacks, folders of frames and marks that state none.",
         help_behavior_hint="",
     ),
 ]
@@ -32,6 +45,13 @@ ClusterOption = Annotated[
         help_behavior_hint="",
     ),
 ]
+
+
+def refuse_second_crop(argv: Sequence[str]) -> None:
+    """The parser would keep the last one, and the user would believe that both were searched."""
+    if sum(word.partition("=")[0] == "--crop" for word in argv) > 1:
+        log.error("--crop is given twice, and only one is allowed; run once for each rectangle")
+        sys.exit(2)
 
 
 def to_crop(numbers: tuple[int, int, int, int] | None) -> Crop | None:

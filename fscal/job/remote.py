@@ -13,9 +13,9 @@ from typing import Any, Generic
 
 import torch
 
-from fscal.errors import InputError
+from fscal.errors import FatalError, InputError, reason_for
 from fscal.features import cache_folder
-from fscal.job.workers import ReaderT, Work, attempt, reason_for
+from fscal.job.workers import ReaderT, Work, attempt
 
 
 class Messages(logging.Handler):
@@ -59,6 +59,10 @@ class Unfit:
 
     reason: str
 
+    @classmethod
+    def here(cls, error: Exception) -> "Unfit":
+        return cls(f"the worker on {socket.gethostname()} cannot work: {reason_for(error)}")
+
 
 class RemoteWorker(Generic[ReaderT]):
     def __init__(self, setup: Setup[ReaderT], work: Work[ReaderT, Any, Any]):
@@ -69,11 +73,16 @@ class RemoteWorker(Generic[ReaderT]):
         try:
             self._reader = setup.reader()
         except Exception as error:
-            self._reader = Unfit(f"the worker on {socket.gethostname()} cannot work: {reason_for(error)}")
+            self._reader = Unfit.here(error)
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
         path, item = pickle.loads(row["task"])
-        done = self._reader if isinstance(self._reader, Unfit) else attempt(self._work, self._reader, item)
+        try:
+            done = (
+                self._reader if isinstance(self._reader, Unfit) else attempt(self._work, self._reader, item)
+            )
+        except FatalError as error:
+            done = Unfit.here(error)
         messages, self._messages.levels = self._messages.levels, {}
         return {"reply": pickle.dumps((path, done, messages))}
 

@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fscal.answer import Hit
 from fscal.errors import InputError
-from fscal.records import Clip, Detection
+from fscal.records import Detection, Hit
+from fscal.spans import Span, lies_mostly_in
 
 _SLACK_S = 1e-6  # so that a gap or a length that equals its limit on paper does so in floating point
 
@@ -32,14 +32,9 @@ class Shaping:
                 raise InputError(f"{option} {seconds:g}: expected 0 or more seconds")
 
 
-def outside(detections: Iterable[Detection], rejected: Sequence[Clip]) -> tuple[Detection, ...]:
-    """Leave out what lies mostly in a range that the user has said is not the action."""
-
-    def is_rejected(found: Detection, clip: Clip) -> bool:
-        shared_s = min(found.end_s, clip.end_s or math.inf) - max(found.start_s, clip.start_s)
-        return 2 * shared_s > found.end_s - found.start_s
-
-    return tuple(found for found in detections if not any(is_rejected(found, clip) for clip in rejected))
+def outside(detections: Iterable[Detection], rejected: Sequence[Span]) -> tuple[Detection, ...]:
+    """Leave out what lies mostly in ranges that the user has said are not the action."""
+    return tuple(d for d in detections if not (rejected and lies_mostly_in((d.start_s, d.end_s), rejected)))
 
 
 def _merged(detections: Iterable[Detection], gap_s: float) -> Iterator[tuple[Detection, float, float]]:

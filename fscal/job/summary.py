@@ -43,6 +43,8 @@ def _print_hits(answer: Answer) -> None:
 def _total(answer: Answer, action: Action) -> str:
     searches = [search for search in answer.searches if search.action == action.name]
     hits, videos = [search.hits for search in searches], _counted(len(searches), "video")
+    if partial := len(answer.partial):
+        videos += f" ({partial:,} searched only in part)"
     if any(hits):
         return (
             f"{_counted(sum(map(len, hits)), 'hit')} lasting {clock(sum(map(covered_s, hits)))},"
@@ -64,5 +66,7 @@ def print_summary(answer: Answer, written: Sequence[Path]) -> None:
                 log.warning("%s does not look like the other examples of %r", example.clip, action.name)
     for path in written:
         stdout.print(_printable(f"wrote {path}"))
+    for video, search in answer.partial.items():
+        log.error("%s: %s", video, search.shortfall)
     if answer.failures:
         log.error("could not search %s", ", ".join(answer.failures))

@@ -11,10 +11,12 @@ from typing import Generic
 from rich.progress import Progress
 
 from fscal.console import progress_bar
-from fscal.features import content_digest
+from fscal.features import as_searched, content_digest
+from fscal.features.description import frames_key
 from fscal.inference.base import OnProgress
-from fscal.job.workers import Done, Failure, Reader, ReaderT, Work, Workers, size_of
+from fscal.job.workers import Done, Failure, Item, Reader, ReaderT, Work, Workers, size_of
 from fscal.records import VideoInfo
+from fscal.spans import total_s
 
 log = logging.getLogger(__name__)
 _HASH_HERE_BYTES = 5e9  # hashing less takes about as long as starting workers
@@ -25,6 +27,16 @@ class Query:
     video: VideoInfo  # with its path as it was given
     digest: str
 
+    @property
+    def key(self) -> str:
+        return frames_key(self.digest, self.video)
+
+    def __hash__(self) -> int:
+        return hash(self.video.path)
+
+
+Recording = tuple[Query, ...]  # its consecutive parts: for most, only one
+
 
 def passing_bar() -> Progress:
     """For steps that are usually quick: it leaves nothing behind, on a terminal or in a log."""
@@ -34,7 +46,8 @@ def passing_bar() -> Progress:
 
 
 def _open(reader: Reader, path: str, on_progress: OnProgress) -> Query:
-    return Query(replace(reader.describe(path), path=path), content_digest(path))
+    with as_searched({path: (digest := content_digest(path))}):
+        return Query(replace(reader.describe(path), path=path), digest)
 
 
 class Videos(Generic[ReaderT]):
@@ -56,10 +69,13 @@ class Videos(Generic[ReaderT]):
             if path in self.failures:
                 self.failures[path] = self.failures.pop(path)
 
+    def workers_for(self, paths: Iterable[str]) -> Workers[ReaderT]:
+        """For work that is quick beside a search."""
+        return self.workers if sum(map(size_of, paths)) > _HASH_HERE_BYTES else Workers(self.workers.reader)
+
     def open(self, paths: Sequence[str]) -> list[Query]:
-        is_much = sum(map(size_of, paths)) > _HASH_HERE_BYTES
-        workers, queries = self.workers if is_much else Workers(self.workers.reader), {}
-        with passing_bar() as bar, closing(workers.map(_open, {path: path for path in paths})) as opened:
+        queries, by_path = {}, {path: path for path in paths}
+        with passing_bar() as bar, closing(self.workers_for(paths).map(_open, by_path)) as opened:
             for path, query in bar.track(opened, len(paths), description="Opening videos"):
                 if isinstance(query, Failure):
                     self._fail(path, query.reason)
@@ -71,25 +87,29 @@ class Videos(Generic[ReaderT]):
     def work_through(
         self,
         verb: str,
-        work: Work[ReaderT, Query, Done],
-        queries: Sequence[Query],
+        work: Work[ReaderT, Item, Done],
+        items: Mapping[Recording, Item],
         check: Callable[[], None],
-        keep: Callable[[Query, Done], None],
+        keep: Callable[[Item, Done], None],
     ) -> None:
         """Hand each result to `keep` as it arrives, and hold on to none."""
-        if not queries:
+        if not items:
             return
-        by_path = {query.video.path: query for query in queries}
+        recordings = {parts[0].video.path: parts for parts in items}
+        by_path = {path: items[parts] for path, parts in recordings.items()}
+        lengths_s = {
+            path: sum(total_s(p.video.stretches) for p in parts) for path, parts in recordings.items()
+        }
         with progress_bar() as bar:
-            total_s, done_s = sum(query.video.duration_s for query in queries), 0.0
-            task = bar.add_task(f"{verb} video 1 of {len(queries)}", total=total_s)
+            task, done_s = bar.add_task(f"{verb} video 1 of {len(items)}", total=sum(lengths_s.values())), 0.0
             with closing(self.workers.map(work, by_path, partial(bar.advance, task), check)) as results:
                 for count, (path, done) in enumerate(results, 1):
                     if isinstance(done, Failure):
-                        self._fail(path, done.reason)
+                        for part in recordings[path]:
+                            self._fail(part.video.path, done.reason)
                     else:
                         keep(by_path[path], done)
-                    done_s += by_path[path].video.duration_s
-                    description = f"{verb} video {min(count + 1, len(queries))} of {len(queries)}"
+                    done_s += lengths_s[path]
+                    description = f"{verb} video {min(count + 1, len(items))} of {len(items)}"
                     bar.update(task, completed=done_s, description=description)
-        self._order_failures(by_path)
+        self._order_failures(part.video.path for parts in items for part in parts)

@@ -7,13 +7,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from fscal.errors import InputError
+import torch
+
+from fscal.devices import blaming_device
+from fscal.errors import FatalError, InputError, reason_for
 from fscal.inference.base import OnProgress
 from fscal.records import VideoInfo
 
 
 class Reader(Protocol):
     """What a worker loads once and then uses for every video, such as a `Localizer`."""
+
+    device: torch.device
 
     @property
     def key(self) -> str:
@@ -37,15 +42,14 @@ def ignore(*arguments: object) -> None:
     pass
 
 
-def reason_for(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError | OSError) else repr(error)
-
-
 def attempt(
     work: Work[ReaderT, Item, Done], reader: ReaderT, item: Item, on_progress: OnProgress = ignore
 ) -> Done | Failure:
     try:
-        return work(reader, item, on_progress)
+        with blaming_device(reader.device):
+            return work(reader, item, on_progress)
+    except FatalError:
+        raise
     except Exception as error:  # whatever one file does to a decoder, the others are still read
         return Failure(reason_for(error))
 

@@ -1,24 +1,25 @@
 """An answer as the data that the page's script reads."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
-from fscal.answer import Answer, Example, Hit, Search
+from fscal.answer import Answer, Example, Search
 from fscal.errors import InputError
-from fscal.records import VideoInfo
+from fscal.records import Hit, VideoInfo
+from fscal.report import paths
 from fscal.report.thumbnails import Moment
+from fscal.spans import total_s
 from fscal.video.container import open_container
 
 MAX_HITS = 50_000
 MAX_NEAR_MISSES = 5_000
 _CURVE_POINTS = 400
+_MAX_LINES = 200
 
 
 def lowest_threshold(answer: Answer) -> float:
@@ -33,7 +34,7 @@ def _example_moment(example: Example) -> Moment:
 
 
 def _hit_moment(search: Search, hit: Hit) -> Moment:
-    return search.video, sum(hit.unpadded_s) / 2
+    return search.video, min(sum(hit.unpadded_s) / 2, search.video.duration_s)
 
 
 def moments(answer: Answer) -> list[Moment]:
@@ -68,19 +69,37 @@ def _clock_start_s(video: VideoInfo) -> float:
 
 
 def _file(video: VideoInfo, folder: Path) -> dict[str, Any]:
-    path = video.full_path
-    urls = [path.as_uri()]
-    # Relative first, for a folder that moved with its videos; Windows has no such path between drives.
-    with suppress(ValueError):
-        urls.insert(0, quote(os.fsencode(Path(os.path.relpath(path, folder.resolve())).as_posix())))
     return {
-        "name": video.path,
-        "path": str(path),
-        "urls": urls,
+        "name": paths.shown(video.path, folder),
+        "urls": paths.urls(video.full_path, folder),
         "duration": video.duration_s,
         "origin": _clock_start_s(video),
         "codec": video.codec,
         "isStill": video.is_still,
+    }
+
+
+def notices(answer: Answer, folder: Path) -> dict[str, list[str]]:
+    """What a reader must know of the footage: lines under their headings."""
+    notes = [(video.path, note) for video in answer.by_video() for note in video.notes]
+    groups = {
+        "Not searched": list(answer.failures.items()),
+        "Searched only in part": [
+            (path, f"{path}: {each.shortfall}") for path, each in answer.partial.items()
+        ],
+        "Left out": [(path, f"{path}: {reason}") for path, reason in answer.left_out.items()],
+        "Notes": [(path, f"{path}: {note}") for path, note in notes],
+    }
+    # A reason may name a second file: the original of a link, or another part of the recording.
+    others = [video.path for video in answer.by_video()] + list(answer.failures)
+    return {
+        heading: [
+            paths.in_message(text, [path, *filter(text.__contains__, others)], folder)
+            for path, text in lines[:_MAX_LINES]
+        ]
+        + [f"and {len(lines) - _MAX_LINES:,} more, in segments.json"] * (len(lines) > _MAX_LINES)
+        for heading, lines in groups.items()
+        if lines
     }
 
 
@@ -93,6 +112,8 @@ def content(answer: Answer, folder: Path, pictures: Mapping[Moment, str]) -> dic
             "file": files.setdefault(search.video, len(files)),
             "action": actions[search.action],
             "curve": _curve(search),
+            "searched": total_s(search.searched),
+            "isPartial": bool(search.gaps),
             "hits": [
                 [
                     *(hit.start_s, hit.end_s, *hit.unpadded_s),

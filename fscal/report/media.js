@@ -86,7 +86,7 @@ const idlePainters = Array.from({ length: 3 }, () => (
 ));
 
 async function paint(thumb, video) {
-  const { file, from, to } = thumb.moment;
+  const { file, from } = thumb.moment, to = Math.min(thumb.moment.to, file.duration);
   const source = file.isStill ? new Image() : video;
   file.isUnplayable ||= !(await open(source, file));
   if (file.isUnplayable || !reaches(source, (from + to) / 2)) return false;

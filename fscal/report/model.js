@@ -4,8 +4,21 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const $ = (selector, root = document) => root.querySelector(selector);
 
-const searches = data.searches.map(({ file, action, curve, hits }) => {
-  const search = { file: data.files[file], action, curve };
+// The page holds only relative addresses. Marks and commands need full paths, which follow from its own.
+function pathAt(url) {
+  const { host, pathname } = new URL(url, location.href);
+  const bytes = unescape(pathname.replace(/(.)\/$/, "$1"));
+  const path = new TextDecoder().decode(Uint8Array.from(bytes, (letter) => letter.charCodeAt(0)));
+  if (/^\/[a-z]:/i.test(path)) return path.slice(1).replaceAll("/", "\\");
+  return host ? `//${host}${path}` : path;
+}
+for (const file of data.files) file.path = pathAt(file.urls[0]);
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+const otherArguments = data.otherArguments.map(([text, url]) => quoted(text + (url ? pathAt(url) : ""))).join(" ");
+
+const searches = data.searches.map(({ file, action, curve, hits, searched, isPartial }) => {
+  const search = { file: Object.assign(data.files[file], { searched, isPartial }), action, curve };
   search.candidates = hits.map(([start, end, from, to, score, completeAt, replacedAt, picture]) => (
     { file: search.file, action, start, end, from, to, score, completeAt, replacedAt, picture }
   ));

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from fscal.answer import Answer
 from fscal.errors import InputError
 from fscal.records import Crop, VideoInfo
 from fscal.video import read_frames
@@ -50,7 +51,7 @@ def _by_file(moments: Sequence[Moment]) -> list[Moment]:
 
 
 def pictures(
-    moments: Sequence[Moment], crop: Crop | None, at_least: int, search_took_s: float
+    answer: Answer, moments: Sequence[Moment], at_least: int, search_took_s: float
 ) -> dict[Moment, str]:
     """Data URLs for the first `at_least` moments, and for as many more as there is time for."""
     found = {}
@@ -58,7 +59,9 @@ def pictures(
     def take(moment: Moment) -> None:
         # A picture is an ornament: without it the page shows a placeholder.
         with suppress(InputError):
-            found[moment] = _picture(*moment, crop)
+            with answer.unchanged([moment[0].path]):
+                picture = _picture(*moment, answer.crop)
+            found[moment] = picture
 
     for moment in _by_file(moments[:at_least]):
         take(moment)

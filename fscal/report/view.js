@@ -126,8 +126,9 @@ function renderRow(search) {
   $(".above", row).style.clipPath = `inset(0 0 ${100 - level}% 0) view-box`;
   setPath(".cut", `M0 ${level}H100`, row);
   setPath(".bars", hits.map(({ start, end }) => box(start * scale, 88, Math.max((end - start) * scale, 0.3), 12)).join(""), row);
-  setText(".sum b", hits.length ? counted(hits.length, "hit") : "no hits", row);
-  setText(".sum small", hits.length ? lasting(search.seconds) : "", row);
+  setText(".sum b", hits.length ? counted(hits.length, "hit") : file.isPartial ? "incomplete" : "no hits", row);
+  const part = file.isPartial ? [`only ${lasting(file.searched)} searched`] : [];
+  setText(".sum small", [...(hits.length ? [lasting(search.seconds)] : []), ...part].join(", "), row);
 }
 
 function renderHistogram() {
@@ -178,7 +179,7 @@ function renderReview() {
   const count = (verdict) => number([...marks.values()].filter((each) => each === verdict).length);
   setText("#tally", `${count("accept")} accepted, ${count("reject")} rejected`);
   $("#next").hidden = !state.saved;
-  setText("#command", `fscal localize --support ~/Downloads/${state.saved} ${data.otherArguments}`);
+  setText("#command", `fscal localize --support ~/Downloads/${state.saved} ${otherArguments}`);
 }
 
 function render() {
@@ -227,7 +228,7 @@ function onKey(event) {
 
 const queries = [...new Set(searches.map((search) => search.file))];
 const oddCount = examples.filter((example) => example.isOdd).length;
-setText("#searched", `${counted(queries.length, "video")}, ${lasting(sum(queries.map((file) => file.duration)))} searched`);
+setText("#searched", `${counted(queries.length, "video")}, ${lasting(sum(queries.map((file) => file.searched)))} searched`);
 if (oddCount) setText("#odd", `${counted(oddCount, "example")} unlike the others: check, and untick any mistake.`);
 $("#actions").hidden = !manyActions;
 $("#actions").append(actionChip("All", null), ...data.actions.map(actionChip));

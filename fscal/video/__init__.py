@@ -1,7 +1,7 @@
 """Reading videos and stills as a player shows them, and writing clips."""
 
 from fscal.video.clips import cut
-from fscal.video.index import probe
+from fscal.video.footage import probe
 from fscal.video.reader import decoder_name, read_frames
 from fscal.video.suffixes import STILL_SUFFIXES, VIDEO_SUFFIXES
 from fscal.video.writer import write_video

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from fractions import Fraction
 from itertools import repeat
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from fscal.errors import InputError
 from fscal.records import Clip
-from fscal.video.index import frame_index, probe
-from fscal.video.pyav import decode_frames
-from fscal.video.scaler import Picture, Scaler
+from fscal.video.footage import decode_frames, frame_index, probe
+from fscal.video.frames import Frames
+from fscal.video.scaler import Picture
 from fscal.video.sound import SoundReader, SoundTrack, has_sound
 from fscal.video.writer import PictureTrack, new_mp4
 
@@ -20,11 +21,14 @@ _MIN_RATE, _MAX_RATE = Fraction(1), Fraction(240)
 _MAX_SIDE = 8192
 
 
-def cut(clips: Sequence[Clip], path: str | os.PathLike[str]) -> None:
-    """Write the clips one after another, with their sound, at the first one's size and rate."""
+def cut(clips: Sequence[Clip], path: str | os.PathLike[str], fps: float | None = None) -> None:
+    """Write the clips one after another, with their sound, at the first one's size and rate.
+
+    `fps` serves footage that states no rate.
+    """
     if not clips:
         raise ValueError(f"{path}: a video needs at least one clip")
-    first = probe(clips[0].path)
+    first = probe(clips[0].path, fps)
     rate = _STILL_RATE if first.is_still else min(max(first.frame_rate, _MIN_RATE), _MAX_RATE)
     shrink = min(1, _MAX_SIDE / max(first.height, first.width))
     size = max(1, round(first.height * shrink)), max(1, round(first.width * shrink))
@@ -33,9 +37,10 @@ def cut(clips: Sequence[Clip], path: str | os.PathLike[str]) -> None:
         pictures = PictureTrack(container, size, rate)
         sound = SoundTrack(container) if with_sound else None
         for clip in clips:
-            start_s, count = _span(clip, rate)
-            with SoundReader(clip.path, frame_index(clip.path), start_s) as source:
-                for picture in _letterboxed(clip.path, start_s, count, rate, size):
+            index = frame_index(clip.path, fps)
+            start_s, count = _span(clip, index, rate)
+            with closing(SoundReader(index, start_s)) as source:
+                for picture in _letterboxed(index, start_s, count, rate, size):
                     pictures.write(picture)
                     if sound:
                         sound.copy_until(source, pictures.frames / rate)
@@ -44,9 +49,8 @@ def cut(clips: Sequence[Clip], path: str | os.PathLike[str]) -> None:
             sound.finish()
 
 
-def _span(clip: Clip, rate: Fraction) -> tuple[float, int]:
+def _span(clip: Clip, index: Frames, rate: Fraction) -> tuple[float, int]:
     """When the frame on screen at the clip's start appears, and how many frames reach its end."""
-    index = frame_index(clip.path)
     duration_s = index.info.duration_s
     if clip.start_s >= duration_s:
         raise InputError(f"{clip}: the video ends at {duration_s:.10g} s")
@@ -57,17 +61,16 @@ def _span(clip: Clip, rate: Fraction) -> tuple[float, int]:
 
 
 def _letterboxed(
-    path: str, start_s: float, count: int, rate: Fraction, size: tuple[int, int]
+    index: Frames, start_s: float, count: int, rate: Fraction, size: tuple[int, int]
 ) -> Iterator[Picture]:
-    index = frame_index(path)
     zoom = min(size[0] / index.info.height, size[1] / index.info.width)
     height, width = max(1, round(index.info.height * zoom)), max(1, round(index.info.width * zoom))
     top, left = (size[0] - height) // 2, (size[1] - width) // 2
-    scaler = Scaler(index.orientation, (height, width))
+    scaler = index.scaler((height, width))
     # The middle of each output frame, so that a rounded timestamp cannot pick its neighbour.
     middles_s = start_s + (np.arange(count) + 0.5) / float(rate)
     frames, counts = np.unique(index.frames_at(middles_s), return_counts=True)
     canvas = np.zeros((*size, 3), np.uint8)
-    for frame, repeats in zip(decode_frames(path, index, frames), counts.tolist(), strict=True):
+    for frame, repeats in zip(decode_frames(index.info.path, index, frames), counts.tolist(), strict=True):
         canvas[top : top + height, left : left + width] = scaler(frame)
         yield from repeat(canvas, repeats)

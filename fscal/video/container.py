@@ -1,11 +1,9 @@
 """Opening a local file with FFmpeg, and nothing else."""
 
 import errno
-import os
-import stat
+import re
+import threading
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -13,8 +11,8 @@ from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from fscal.errors import InputError
-
-MAX_PIXELS = 2**27  # of one picture; videos have a lower limit
+from fscal.video.frames import MAX_PIXELS
+from fscal.video.state import file_state
 
 # These name other files or hosts, or draw any text file as a picture.
 _PLAYLISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub", "webm_dash_manifest"}
@@ -26,32 +24,7 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
 }
 _MAX_ERRORS_IN_A_ROW = 100
-
-
-class FileState(NamedTuple):
-    """Changes when a file's content does."""
-
-    absolute_path: str
-    size: int
-    modified_ns: int
-    changed_ns: int
-    inode: int
-
-
-def file_state(path: str) -> FileState:
-    """Refuse all but a regular, non-empty local file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (Path("") is the working folder)
-    except (OSError, ValueError) as error:
-        if "://" in path:
-            raise InputError(f"{path}: only local files are read; download it first") from None
-        raise InputError(f"{path}: {str(getattr(error, 'strerror', error)).lower()}") from None
-    if not stat.S_ISREG(status.st_mode):
-        raise InputError(f"{path}: is {'a folder, ' if stat.S_ISDIR(status.st_mode) else ''}not a file")
-    if not status.st_size:
-        raise InputError(f"{path}: the file is empty")
-    absolute = str(Path(path).absolute())
-    return FileState(absolute, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+_LOG_LEVEL = threading.Lock()
 
 
 def open_container(path: str) -> InputContainer:
@@ -63,9 +36,19 @@ def open_container(path: str) -> InputContainer:
         raise InputError(f"{path}: {cause}") from None
 
 
+def picture_streams(container: InputContainer) -> list[VideoStream]:
+    """Without cover art."""
+    return [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+
+
+def is_pictures(container: InputContainer) -> bool:
+    """Whether FFmpeg sees only picture files, one or several in a row."""
+    return container.format.name == "image2" or container.format.name.endswith("_pipe")
+
+
 def video_stream(container: InputContainer, path: str) -> VideoStream:
     """The stream that a player shows. The demuxer is told to pass over the others."""
-    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    streams = picture_streams(container)
     if not streams:
         raise InputError(f"{path}: no video stream")
     streams = [s for s in streams if s.codec_context is not None]
@@ -77,6 +60,21 @@ def video_stream(container: InputContainer, path: str) -> VideoStream:
             stream.discard = Discard.all
     chosen.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return chosen
+
+
+def declared_margins(container: InputContainer, stream: VideoStream) -> tuple[int, ...]:
+    """The pixels that the container tells a player to hide: left, right, top and bottom."""
+    # PyAV shows a stream's side data nowhere but in FFmpeg's description, which comes through the log.
+    with _LOG_LEVEL:
+        level = av.logging.get_level()
+        av.logging.set_level(av.logging.INFO)
+        try:
+            description = container.dumps_format()  # type: ignore[attr-defined]
+        finally:
+            av.logging.set_level(level)
+    own = rf"^  Stream #0:{stream.index}\b.*\n(?:    .*\n)*?      Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)$"
+    found = re.search(own, description, re.MULTILINE | re.IGNORECASE)
+    return tuple(map(int, found.groups())) if found else (0, 0, 0, 0)
 
 
 def packets(container: InputContainer, stream: av.stream.Stream) -> Iterator["av.Packet[av.stream.Stream]"]:

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
+from fscal.video.footage import decode_frames
 from fscal.video.index import FrameIndex, StoredPicture
 from fscal.video.pieces import Piece, pieces
-from fscal.video.pyav import decode_frames
 from fscal.video.scaler import BT709_MATRIX, Scaler, pixel_box
 from fscal.video.seeking import packet_ranges
 from fscal.video.timing import Ints
@@ -68,7 +68,7 @@ def _objection(index: FrameIndex, device: torch.device) -> str | None:
         "it is spliced": ((index.times_s[0] <= hidden_s) & (hidden_s <= index.times_s[-1])).any(),
         "it has no true keyframes": index.refreshes_gradually,
         "its codec's settings change": index.packets.settings,
-        "it is damaged": index.warning or not index.packets.is_keyframe[0],
+        "it is damaged": index.info.gaps or not index.packets.is_keyframe[0],
     }
     return next((reason for reason, holds in objections.items() if holds), None)
 
@@ -80,7 +80,10 @@ def _require_same_layout(path: str, index: FrameIndex, piece: Piece) -> None:
     times_s = index.packet_times_s[keys]
     ends_a_second = np.diff(np.floor(times_s), append=np.inf) > 0  # or intra-only video is all decoded here
     frames = np.unique(index.frames_at(np.concatenate([times_s[:1], times_s[ends_a_second]])))
-    for number, frame in zip(frames, decode_frames(path, index, frames), strict=True):
+    lost: set[int] = set()
+    for number, frame in zip(frames, decode_frames(path, index, frames, lost), strict=True):
+        if lost:  # DALI does not tell which frames it has made up
+            raise UnsuitableError(f"it is damaged near {index.times_s[number]:.2f} s")
         if StoredPicture.of(frame) != index.stored:
             raise UnsuitableError(f"its size or pixel format has changed by {index.times_s[number]:.2f} s")
 

@@ -8,6 +8,7 @@ from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the picture
+WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 _T = TypeVar("_T")
 
 

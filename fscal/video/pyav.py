@@ -10,38 +10,35 @@ import numpy as np
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 
-from fscal.errors import InputError
 from fscal.video.index import FrameIndex, StoredPicture
-from fscal.video.notices import notice
 from fscal.video.seeking import PacketReader, Run, keyframes, plan_runs
 from fscal.video.timing import Ints
 
+_MAX_REPEAT_S = 0.25  # some packets give no picture, and only say that the last one stays
 _MAX_THREADS = 8
 _PIXELS_IN_FLIGHT = 2**26  # each thread holds frames of its own
 
 
-def decode_frames(path: str, index: FrameIndex, frames: Ints) -> Iterator[VideoFrame]:
-    """Each of the strictly ascending `frames`. Like a player, it holds the last picture over damage."""
+def decode_frames(path: str, index: FrameIndex, frames: Ints, lost: set[int]) -> Iterator[VideoFrame]:
+    """Each of the strictly ascending `frames`. Like a player, it holds the last picture over damage.
+
+    A frame that is held, patched or built on a missing one is in `lost` by the time that it comes.
+    """
     with closing(PacketReader(path, index)) as reader:
-        decoder = _Decoder(index, reader, frames)
-        held: VideoFrame | None = None
-        done = -1
+        decoder, times_s = _Decoder(index, reader, frames), index.times_s
+        held, held_s, done = index.first, -np.inf, -1
         for run in plan_runs(index, frames):
             wanted = iter(run.frames.tolist())
             due = next(wanted, None)
-            for number, frame in decoder.covering(run, done):
+            for number, frame in chain(decoder.covering(run, done), [(len(times_s), None)]):
                 while due is not None and due <= number:
-                    if due != number:
-                        decoder.note_damage(due)
-                    yield frame if due == number or held is None else held
+                    is_own = due == number and frame is not None
+                    if decoder.is_damaged(due) or not (is_own or times_s[due] - held_s <= _MAX_REPEAT_S):
+                        lost.add(due)
+                    yield frame if frame and (is_own or held_s < 0) else held
                     due = next(wanted, None)
-                held = frame
-            while due is not None:
-                if held is None:
-                    raise InputError(f"{path}: no picture can be decoded at {index.times_s[due]:.1f} s")
-                decoder.note_damage(due)
-                yield held
-                due = next(wanted, None)
+                if frame:
+                    held, held_s = frame, times_s[min(number, len(times_s) - 1)]
             done = run.stop
 
 
@@ -53,6 +50,20 @@ class _Decoder:
         self._frame_of[index.frame_packets] = np.arange(len(index.frame_packets))
         self._is_wanted = np.zeros(len(index.packets), bool)
         self._is_wanted[index.frame_packets[frames]] = True
+        self._is_damaged = np.zeros(len(index.packets), bool)
+
+    def is_damaged(self, frame: int) -> bool:
+        return bool(self._is_damaged[self._index.frame_packets[frame]])
+
+    def _note_damage(self, packet: int, start: int, spreads: bool = True) -> None:
+        """After a picture that is gone whole, the decoder makes up the others until the next keyframe.
+
+        Frames that are shown before the run's own keyframe are expected to fail.
+        """
+        times_s, later = self._index.packet_times_s, np.searchsorted(self._keyframes, packet, side="right")
+        if self._frame_of[packet] >= 0 and not times_s[packet] < times_s[start]:
+            stop = self._keyframes[later] if later < len(self._keyframes) else len(times_s)
+            self._is_damaged[packet : stop if spreads else packet + 1] = True
 
     def covering(self, run: Run, done: int) -> Iterator[tuple[int, VideoFrame]]:
         """The run's numbered frames. Some keyframes give no picture at once; then it starts earlier."""
@@ -75,8 +86,6 @@ class _Decoder:
             numbered = self._counted(tagged, from_beginning=start == 0)
         for number, frame in numbered:
             if number >= 0:
-                if frame.is_corrupt:
-                    self.note_damage(number)
                 yield number, frame
 
     def _counted(
@@ -108,22 +117,26 @@ class _Decoder:
             if skips:
                 codec.skip_frame = "DEFAULT" if self._is_wanted[number] else "NONREF"
             packet.pts = packet.dts = number
-            yield from self._decode(codec, packet, number)
-        yield from self._decode(codec, None, stop - 1)
+            yield from self._decode(codec, packet, start, number)
+        yield from self._decode(codec, None, start, stop)
 
     def _decode(
-        self, codec: VideoCodecContext, packet: "av.Packet[Any] | None", number: int
+        self, codec: VideoCodecContext, packet: "av.Packet[Any] | None", start: int, number: int
     ) -> list[VideoFrame]:
         try:
-            return codec.decode(packet)
+            frames = codec.decode(packet)
         except av.FFmpegError:
-            if self._frame_of[number] >= 0:
-                self.note_damage(int(self._frame_of[number]))
+            # With a thread for each frame, an error comes that many packets late.
+            self._note_damage(min(max(number - codec.delay, start), number - (packet is None)), start)
             return []
-
-    def note_damage(self, frame: int) -> None:
-        time_s = self._index.times_s[min(frame, len(self._index.times_s) - 1)]
-        notice(self._index.info.path, "damage", f"damaged near {time_s:.1f} s; reading on")
+        for frame in frames:
+            if frame.pts is None or not 0 <= frame.pts < len(self._frame_of):
+                continue
+            if frame.is_corrupt:
+                self._note_damage(frame.pts, start, spreads=False)
+            elif frame.key_frame and self._is_damaged[frame.pts]:  # one that the container does not list
+                self._is_damaged[frame.pts :] = False
+        return frames
 
 
 def _thread_count(stored: StoredPicture) -> int:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from itertools import islice
@@ -12,10 +13,12 @@ import numpy as np
 
 from fscal.errors import InputError
 from fscal.records import Crop, VideoInfo
-from fscal.video.index import FrameIndex, frame_index
+from fscal.spans import Span, united
+from fscal.video.footage import decode_frames, frame_index
+from fscal.video.frames import Frames
+from fscal.video.index import FrameIndex
 from fscal.video.notices import notice
-from fscal.video.pyav import decode_frames
-from fscal.video.scaler import Scaler, crop_box
+from fscal.video.scaler import Scaler
 from fscal.video.timing import Floats, Ints
 
 if TYPE_CHECKING:
@@ -48,19 +51,28 @@ def read_frames(
     size: tuple[int, int],
     crop: Crop | None = None,
     device: "torch.device | str" = "cpu",
+    on_lost: Callable[[Ints], None] = lambda positions: None,
 ) -> Iterator["torch.Tensor"]:
-    """The picture on screen at each ascending time, as uint8 RGB chunks [F, height, width, 3]."""
+    """The picture on screen at each ascending time, as uint8 RGB chunks [F, height, width, 3].
+
+    Before a chunk comes, `on_lost` gets the positions in `times_s` at which damage has left no true picture.
+    """
     import torch  # probing and writing do without it
 
     times = np.asarray(times_s, np.float64)
     if np.isnan(times).any() or (times[1:] < times[:-1]).any():
         raise ValueError("times_s must ascend")
-    index = frame_index(info.path)
-    scaler = Scaler(index.orientation, size, crop_box(info, crop))
+    index = frame_index(info.path, float(info.frame_rate))
     frames, rows = np.unique(index.frames_at(times), return_inverse=True)
-    done, length = 0, max(1, _CHUNK_BYTES // (3 * size[0] * size[1]))
-    for chunk in _distinct(info.path, index, frames, scaler, torch.device(device), length):
+    done, length, lost = 0, max(1, _CHUNK_BYTES // (3 * size[0] * size[1])), set[int]()
+    for chunk in _distinct(
+        info.path, index, frames, index.scaler(size, crop), torch.device(device), length, lost
+    ):
         low, high = np.searchsorted(rows, [done, done + len(chunk)])
+        if lost:
+            notice(info.path, "damage", f"damaged near {index.times_s[min(lost)]:.1f} s; reading on")
+            on_lost(low + np.flatnonzero(np.isin(frames[rows[low:high]], list(lost))))
+            lost.clear()
         if high - low == len(chunk):
             yield chunk
         else:
@@ -68,13 +80,31 @@ def read_frames(
         done += len(chunk)
 
 
+def lost_in(info: VideoInfo, start_s: float, end_s: float, every_s: float) -> list[Span]:
+    """Where damage has left no true pictures in a range. It costs decoding one `every_s`."""
+    edges_s, lost = np.append(np.arange(start_s, end_s, every_s), end_s), list[int]()
+    deque(read_frames(info, edges_s[:-1] + np.diff(edges_s) / 2, (16, 16), on_lost=lost.extend), 0)
+    return united((float(edges_s[at]), float(edges_s[at + 1])) for at in lost)
+
+
 def _distinct(
-    path: str, index: FrameIndex, frames: Ints, scaler: Scaler, device: "torch.device", length: int
+    path: str,
+    index: Frames,
+    frames: Ints,
+    scaler: Scaler,
+    device: "torch.device",
+    length: int,
+    lost: set[int],
 ) -> Iterator["torch.Tensor"]:
     """Each frame once: from DALI for as long as it is right, then from PyAV."""
     import torch
 
-    if len(frames) and decoder_name(device) == "dali" and not index.info.is_still:
+    if (
+        len(frames)
+        and isinstance(index, FrameIndex)
+        and not index.info.is_still
+        and decoder_name(device) == "dali"
+    ):
         from fscal.video import dali
 
         try:
@@ -84,6 +114,6 @@ def _distinct(
         except dali.UnsuitableError as reason:
             notice(path, "decoder", f"decoding with PyAV: {reason}", logging.INFO)
     if len(frames):
-        pictures = map(scaler, decode_frames(path, index, frames))
+        pictures = map(scaler, decode_frames(path, index, frames, lost))
         while batch := list(islice(pictures, length)):
             yield torch.from_numpy(np.ascontiguousarray(np.stack(batch))).to(device)

@@ -1,7 +1,7 @@
 """Decoded frames to upright, cropped RGB of one size."""
 
 from fractions import Fraction
-from typing import cast
+from typing import Any
 
 import numpy as np
 from av.filter import Graph
@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from fscal.errors import InputError
 from fscal.records import Crop, VideoInfo
-from fscal.video.orientation import Box, Orientation
+from fscal.video.orientation import WHOLE, Box, Orientation
 from fscal.video.tonemap import HDR_TRANSFERS, tone_map
 
 Picture = NDArray[np.uint8]  # RGB [H, W, 3]
-WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 BT709_MATRIX = 1  # in FFmpeg's AVColorSpace
 
 # swscale widens the filter as it shrinks, so this is antialiased.
@@ -42,29 +41,48 @@ def pixel_box(box: Box, width: int, height: int) -> Crop:
     return Crop(left, top, max(1, round(box[2] * width) - left), max(1, round(box[3] * height) - top))
 
 
+def _inside(outer: Box, inner: Box) -> Box:
+    """`inner`, given in shares of `outer`, in shares of the whole."""
+    left, top, width, height = outer[0], outer[1], outer[2] - outer[0], outer[3] - outer[1]
+    return left + inner[0] * width, top + inner[1] * height, left + inner[2] * width, top + inner[3] * height
+
+
 class Scaler:
     """Crops and scales in the frame's own pixel format, so that no full-size RGB picture is made."""
 
-    def __init__(self, orientation: Orientation, size: tuple[int, int], shown_box: Box = WHOLE):
+    def __init__(
+        self, orientation: Orientation, size: tuple[int, int], shown_box: Box, aperture: Box, gain: int
+    ):
         self.orientation = orientation
         self.size = size
         self.stored_size = orientation.swap(*size)
-        self.stored_box = orientation.stored_box(shown_box)
+        self.stored_box = _inside(aperture, orientation.stored_box(shown_box))
+        self._gain = gain
         self._reformatter = VideoReformatter()
         self._trimmer: tuple[tuple[object, ...], Graph] | None = None
 
     def __call__(self, frame: VideoFrame) -> Picture:
-        transfer = frame.color_trc
+        if (transfer := frame.color_trc) in HDR_TRANSFERS:
+            picture = tone_map(self._scaled(frame, "rgb48le"), transfer)
+        elif self._gain > 1:
+            picture = (self._scaled(frame, "rgb48le") // (256 // self._gain)).clip(max=255).astype(np.uint8)
+        else:
+            picture = self._scaled(frame, "rgb24")
+        return self.orientation.upright(picture)
+
+    def brightest(self, frame: VideoFrame) -> int:
+        """The highest level of the scaled picture, of 65,535, before any gain."""
+        return int(self._scaled(frame, "rgb48le").max())
+
+    def _scaled(self, frame: VideoFrame, pixel_format: str) -> NDArray[Any]:
         frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
         if frame.interlaced_frame or self.stored_box != WHOLE:
             frame = self._trim(frame)
-        is_hdr = transfer in HDR_TRANSFERS
         height, width = self.stored_size
-        pixels = self._reformatter.reformat(
-            frame, width, height, "rgb48le" if is_hdr else "rgb24", interpolation=_FILTER, threads=1
-        ).to_ndarray()
-        picture = tone_map(cast(NDArray[np.uint16], pixels), transfer) if is_hdr else cast(Picture, pixels)
-        return self.orientation.upright(picture)
+        scaled = self._reformatter.reformat(
+            frame, width, height, pixel_format, interpolation=_FILTER, threads=1
+        )
+        return scaled.to_ndarray()
 
     def _trim(self, frame: VideoFrame) -> VideoFrame:
         """Keep the box, and one field of an interlaced frame. Neither filter copies pixels."""

@@ -11,9 +11,8 @@ import numpy as np
 
 from fscal.video.container import open_container, packets, video_stream
 from fscal.video.index import FrameIndex
-from fscal.video.timing import MISSING, Ints, identify
+from fscal.video.timing import MAX_REORDER, MISSING, Ints, identify
 
-MAX_REORDER = 16  # how far H.264 and HEVC may move a frame from its packet
 _REFRESH_SWEEPS = 3  # one renews the picture; the others wash out what leaked across its edge
 SEEK_PACKETS = 256  # a shorter gap is quicker to read through
 

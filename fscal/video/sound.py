@@ -1,6 +1,6 @@
 """The sound of cut clips, kept in step with their pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from typing import cast
@@ -14,7 +14,9 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 from numpy.typing import NDArray
 
+from fscal.errors import InputError
 from fscal.video.container import open_container, packets
+from fscal.video.frames import Frames
 from fscal.video.index import FrameIndex
 from fscal.video.timing import is_clock_jump
 
@@ -32,24 +34,21 @@ def _sound_stream(container: InputContainer) -> AudioStream | None:
 
 
 def has_sound(path: str) -> bool:
-    with open_container(path) as container:
+    with suppress(InputError), open_container(path) as container:  # FFmpeg opens no stack or frame folder
         return _sound_stream(container) is not None
+    return False
 
 
 class SoundReader:
     """Stereo samples from `start_s` on; silence wherever the file has none."""
 
-    def __init__(self, path: str, index: FrameIndex, start_s: float):
-        self._container = open_container(path)
-        self._pieces = self._decode(index.origin_s + start_s, start_s > _LEAD_IN_S and not index.clock_jumps)
+    def __init__(self, index: Frames, start_s: float):
+        self._pieces = _pieces(index, start_s)
         self._piece: tuple[int, Samples] | None = (0, np.zeros((2, 0), np.float32))
         self._position = 0
 
-    def __enter__(self) -> "SoundReader":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._container.close()
+    def close(self) -> None:
+        self._pieces.close()
 
     def read(self, count: int) -> Samples:
         samples = np.zeros((2, count), np.float32)
@@ -65,32 +64,37 @@ class SoundReader:
         self._position = end
         return samples
 
-    def _decode(self, clock_s: float, seek: bool) -> Iterator[tuple[int, Samples]]:
-        """Pieces of sound, each with the number of its first sample counted from `clock_s`."""
-        stream = _sound_stream(self._container)
-        if stream is None:
-            return
-        if seek:
-            with suppress(av.FFmpegError):
-                self._container.seek(int((clock_s - _LEAD_IN_S) * av.time_base))
-        layout, offset = None, None
-        for packet in packets(self._container, stream):
-            with suppress(av.FFmpegError):
-                for frame in stream.codec_context.decode(packet):
-                    if layout != (layout := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                        resampler = AudioResampler("fltp", "stereo", _RATE)
-                    stamped = None if frame.time is None else round((frame.time - clock_s) * _RATE)
-                    if (
-                        offset is not None
-                        and stamped is not None
-                        and is_clock_jump((stamped - offset) / _RATE)
-                    ):
-                        clock_s += (stamped - offset) / _RATE
-                    elif offset is None or (stamped is not None and abs(stamped - offset) > _MAX_DRIFT):
-                        offset = stamped or 0
-                    for resampled in resampler.resample(frame):
-                        yield offset, cast(Samples, resampled.to_ndarray())
-                        offset += resampled.samples
+
+def _pieces(index: Frames, start_s: float) -> Generator[tuple[int, Samples], None, None]:
+    if isinstance(index, FrameIndex):
+        with open_container(index.info.path) as container:
+            yield from _decode(
+                container, index.origin_s + start_s, start_s > _LEAD_IN_S and not index.clock_jumps
+            )
+
+
+def _decode(container: InputContainer, clock_s: float, seek: bool) -> Iterator[tuple[int, Samples]]:
+    """Pieces of sound, each with the number of its first sample counted from `clock_s`."""
+    stream = _sound_stream(container)
+    if stream is None:
+        return
+    if seek:
+        with suppress(av.FFmpegError):
+            container.seek(int((clock_s - _LEAD_IN_S) * av.time_base))
+    layout, offset = None, None
+    for packet in packets(container, stream):
+        with suppress(av.FFmpegError):
+            for frame in stream.codec_context.decode(packet):
+                if layout != (layout := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                    resampler = AudioResampler("fltp", "stereo", _RATE)
+                stamped = None if frame.time is None else round((frame.time - clock_s) * _RATE)
+                if offset is not None and stamped is not None and is_clock_jump((stamped - offset) / _RATE):
+                    clock_s += (stamped - offset) / _RATE
+                elif offset is None or (stamped is not None and abs(stamped - offset) > _MAX_DRIFT):
+                    offset = stamped or 0
+                for resampled in resampler.resample(frame):
+                    yield offset, cast(Samples, resampled.to_ndarray())
+                    offset += resampled.samples
 
 
 class SoundTrack:

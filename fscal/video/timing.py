@@ -18,6 +18,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 MISSING = np.iinfo(np.int64).min
+MAX_REORDER = 16  # how far H.264 and HEVC may move a frame from its packet
 _MAX_RATE = 60_000
 _STRAY_S = 10  # one timestamp this far from its neighbours is damaged
 # A demuxer attaches these to one packet, and they hold for all that follow it.
@@ -111,6 +112,11 @@ def typical_interval_s(times_s: Floats) -> float | None:
         return None
     middle = np.quantile(intervals, 0.5, method="lower")
     return float(intervals[np.abs(intervals - middle) < 0.4 * middle].mean())
+
+
+def as_rate(fps: float) -> Fraction:
+    """29.97 becomes 2997/100, and a rounded 1/3 is exact again."""
+    return max(Fraction(fps).limit_denominator(_MAX_RATE), Fraction(1, _MAX_RATE))
 
 
 def frame_rate(interval_s: float | None, declared: Iterable[Fraction | None], interlaced: bool) -> Fraction:

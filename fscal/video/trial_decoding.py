@@ -8,7 +8,8 @@ import av
 from av.video.frame import PictureType, VideoFrame
 
 from fscal.errors import InputError
-from fscal.video.container import MAX_PIXELS, open_container, packets, video_stream
+from fscal.video.container import open_container, packets, video_stream
+from fscal.video.frames import MAX_PIXELS
 
 _OPENING_PACKETS = 3000  # a recording may begin between keyframes
 _SAMPLED_FRAMES = 48

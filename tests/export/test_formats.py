@@ -62,10 +62,10 @@ def test_counts(written):
     path = written("counts")
     assert path.read_bytes().startswith(b"\xef\xbb\xbf")
     rows = rows_of(path)
-    assert rows[1] == ["day1/cage.mp4", "groom", "2", "4.600", "100.000", ""]
+    assert rows[1] == ["day1/cage.mp4", "groom", "2", "4.600", "100.000", "", "100.000", ""]
     assert rows[4:] == [
-        ["'@é.mp4", "groom", "0", "0.000", "100.000", ""],
-        ["bad.mp4", "", "", "", "", "bad.mp4: not a video"],
+        ["'@é.mp4", "groom", "0", "0.000", "100.000", "", "100.000", ""],
+        ["bad.mp4", "", "", "", "", "bad.mp4: not a video", "0.000", ""],
     ]
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from fscal.backbones.base import Backbone
 from fscal.errors import InputError
-from fscal.features import Extractor, extract
+from fscal.features import Extractor, description, extract
 from fscal.prefetch import prefetched
 from fscal.records import Clip, Crop
 from fscal.video import probe
@@ -78,8 +78,8 @@ def test_only_missing_blocks_are_encoded(video):
 def test_cached_copy_is_neither_probed_nor_decoded(video, tmp_path, monkeypatch):
     extracted(Clip(video))
     copy = str(shutil.copy(video, tmp_path / "copy.mp4"))
-    for name in ("probe", "read_frames"):
-        monkeypatch.setattr(extract, name, lambda *_: pytest.fail("the file was opened"))
+    for module, name in (description, "probe"), (extract, "read_frames"):
+        monkeypatch.setattr(module, name, lambda *_: pytest.fail("the file was opened"))
     assert torch.equal(extracted(Clip(copy)), expected(0, 141))
     assert Extractor(FrameNumbers(), CPU).describe(copy) == probe(copy)
 

@@ -4,10 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fscal import InputError, Localizer
+from fscal import Localizer
 from fscal.job import run as job
-from fscal.job.batch import _action_keys, _require_same_examples
-from fscal.job.examples import gather_actions
+from fscal.job import searches
 from fscal.job.shaping import Shaping
 from fscal.job.workers import Workers
 from tests.answers import Scripted, clock_video
@@ -45,7 +44,7 @@ def test_memory_does_not_grow_with_weak_detections(search, monkeypatch):
         tracemalloc.stop()
         return used
 
-    monkeypatch.setattr(job, "MAX_WEAK", 2000)
+    monkeypatch.setattr(searches, "MAX_WEAK", 2000)
     search(1, "warm")
     assert peak(30) < 1.5 * peak(3)
 
@@ -58,18 +57,8 @@ def test_only_the_weakest_detections_are_left_on_disk(search, monkeypatch):
         return [(hit.start_s, hit.end_s, hit.score) for each in answer.searches for hit in each.hits]
 
     whole = search(3, "out", shaping=Shaping(merge_gap_s=0.2))
-    monkeypatch.setattr(job, "MAX_WEAK", 100)
+    monkeypatch.setattr(searches, "MAX_WEAK", 100)
     thinned = search(3, "out", shaping=Shaping(merge_gap_s=0.2))
     assert scores(thinned) == scores(whole)[:106]
     assert hits(thinned) == hits(whole) == [(0, 1, 0.9)] * 3
     assert scores(search(3, "out", min_score=0)) == scores(whole)
-
-
-def test_a_worker_notices_other_examples_under_the_same_name(tmp_path):
-    path = clock_video(tmp_path / "a.mp4", 2)
-    actions = gather_actions([path], [], [], Localizer.from_method(Scripted()))
-    keys = _action_keys("model", actions)
-    _require_same_examples("model", actions, keys)
-    clock_video(path, 2, blue=200)
-    with pytest.raises(InputError, match="copies of the examples differ"):
-        _require_same_examples("model", actions, keys)

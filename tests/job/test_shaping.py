@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fscal.errors import InputError
 from fscal.job.shaping import Shaping, outside, shape
-from fscal.records import Clip, Detection
+from fscal.records import Detection
 
 DURATION_S = 40
 detections = st.builds(
@@ -49,7 +49,7 @@ def test_rounding_never_passes_the_end_of_the_video():
 
 def test_only_what_lies_mostly_in_a_rejected_range_is_dropped():
     inside, brushing = Detection(9, 12, 1), Detection(13, 20, 1)
-    assert outside([inside, brushing], [Clip("v", 10, 14)]) == (brushing,)
+    assert outside([inside, brushing], [(10, 14)]) == (brushing,)
 
 
 @pytest.mark.parametrize("seconds", [-1, float("nan"), float("inf")])

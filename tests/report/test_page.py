@@ -141,7 +141,7 @@ def test_marks_outlive_the_page_and_are_the_next_runs_examples(show, video, tmp_
     name, other = '=say "hi", twice', probe(clock_video(tmp_path / "other.mp4", 2))
     supports = Example(Clip(other.path, 0, 2), other), Example(Clip(video.path, 9, 10), video, is_odd=True)
     answer = answer_of({(video, name): FOUND}, shaping=Shaping(pad_before_s=1), supports=supports)
-    page = show(answer, other_arguments="--out out")
+    page = show(answer, other_arguments=["--out", "out"])
     page.keyboard.press("a")
     page.locator(".hit [value=reject]").nth(1).click()
     page.uncheck(".example.odd input")
@@ -174,7 +174,7 @@ def test_names_stay_text(show):
     page = show(answer_of({(info(name), f"</script>{name}"): FOUND}, failures={"v": name}))
     assert page.locator("#bold").count() == 0
     assert page.inner_text("h1") == f"</script>{name}"
-    assert page.inner_text(".video .where") == page.inner_text("#failures li") == name
+    assert page.inner_text(".video .where") == page.inner_text(".notice li") == name
 
 
 def test_two_hundred_videos_with_five_thousand_hits(show, tmp_path):

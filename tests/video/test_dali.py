@@ -11,7 +11,7 @@ import torch
 from fscal.errors import InputError
 from fscal.records import Crop
 from fscal.video import dali, decoder_name, probe, read_frames, reader
-from fscal.video.index import frame_index
+from fscal.video.footage import frame_index
 from fscal.video.pieces import pieces
 from tests.videos import encode, numbers_in, picture, remux, splice
 

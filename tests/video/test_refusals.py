@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from fscal.errors import InputError
 from fscal.records import Crop
@@ -82,7 +81,7 @@ def test_picture_past_the_pixel_limit(tmp_path):
 
 
 def test_video_past_the_length_limit(tmp_path):
-    path = encode(tmp_path / "v.mkv", [picture(0)] * 3, rate=1, codec="ffv1", ticks=[0, 1, 100 * 3600])
+    path = encode(tmp_path / "v.mkv", [picture(0)] * 3, rate=1, codec="ffv1", ticks=[0, 120_000, 240_000])
     with pytest.raises(InputError, match="lasts 100 hours; the limit is 48"):
         probe(path)
 
@@ -96,9 +95,3 @@ def test_crop_outside_the_picture(tmp_path, crop):
 def test_importing_loads_neither_torch_nor_dali():
     script = "import sys, fscal.video; print(sorted({'torch', 'nvidia.dali'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2]) == b"[]\n"
-
-
-def test_photo_in_several_parts(tmp_path):
-    Image.new("RGBA", (32, 32), (1, 2, 3, 4)).save(tmp_path / "v.avif")
-    with pytest.raises(InputError, match="save it as JPEG or PNG"):
-        probe(str(tmp_path / "v.avif"))

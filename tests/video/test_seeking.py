@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fscal.video import probe, pyav, read_frames, seeking
-from fscal.video.index import frame_index
+from fscal.video.footage import frame_index
 from tests.videos import encode, numbers_in, picture, shown, splice
 
 FRAMES = 400

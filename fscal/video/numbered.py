@@ -1,0 +1,56 @@
+"""Video that is kept as one picture file a frame. It is named by its folder, or as `folder/cam1_%d.png`."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from fscal.errors import InputError
+from fscal.video.suffixes import STILL_SUFFIXES
+
+Frames = list[tuple[int, str]]  # each one's number and file, in order
+
+_NUMBER = re.compile(r"([0-9]+)")
+_PLACEHOLDER = re.compile(r"%\d*d")
+
+
+def sequences(names: Iterable[str]) -> dict[str, Frames]:
+    """The runs of two or more numbered pictures among a folder's file names, by their pattern."""
+    alike: dict[tuple[str, ...], list[tuple[list[str], str]]] = defaultdict(list)
+    for name in names:
+        stem, suffix = os.path.splitext(name)
+        if suffix.lower() in STILL_SUFFIXES and name[0] != "." and len(parts := _NUMBER.split(stem)) > 1:
+            alike[*parts[::2], suffix].append((parts[1::2], name))
+    found: dict[str, Frames] = defaultdict(list)
+    for (*words, suffix), members in alike.items():
+        columns = [{int(numbers[at]) for numbers, _ in members} for at in range(len(words) - 1)]
+        # The counter is the first number that no two share. With none, the others tell cameras apart.
+        unique = [at for at, column in enumerate(columns) if len(column) == len(members)]
+        counter = unique[0] if unique else max(range(len(columns)), key=lambda at: (len(columns[at]), at))
+        for numbers, name in members:
+            shown = (
+                "%d" if at == counter or (unique and len(columns[at]) > 1) else number
+                for at, number in enumerate(numbers)
+            )
+            pattern = "".join(map(str.__add__, words, [*shown, suffix]))
+            found[pattern].append((int(numbers[counter]), name))
+    return {pattern: sorted(frames) for pattern, frames in found.items() if len(frames) > 1}
+
+
+def numbered_frames(path: str) -> Frames:
+    """Empty if `path` names no such video."""
+    if os.path.isdir(path):
+        folder, wanted = path, None
+    elif _PLACEHOLDER.search(os.path.basename(path)) and not os.path.exists(path):
+        folder, wanted = os.path.dirname(path), _PLACEHOLDER.sub("%d", os.path.basename(path))
+    else:
+        return []
+    try:
+        found = sequences(os.listdir(folder or "."))
+    except OSError as error:
+        raise InputError(f"{path}: {str(error.strerror).lower()}") from None
+    if wanted is None and len(found) > 1:
+        first, second, *_ = (os.path.join(folder, pattern) for pattern in sorted(found))
+        raise InputError(f"{path}: holds several runs of pictures; name one, such as {first} or {second}")
+    frames = found.get(wanted or next(iter(found), ""), [])
+    return [(number, os.path.join(folder, name)) for number, name in frames]
