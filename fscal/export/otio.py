@@ -1,4 +1,4 @@
-"""An OpenTimelineIO timeline: a track for each action, with its hits in a row and a marker on each."""
+"""An OpenTimelineIO timeline: one action after another, each on a picture track and a sound track."""
 
 import math
 import re
@@ -8,6 +8,7 @@ import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from fscal.answer import Answer, Hit, Search
+from fscal.export.sound import is_audible
 from fscal.files import write_text
 from fscal.records import VideoInfo
 
@@ -47,11 +48,29 @@ def _clip(search: Search, hit: Hit) -> otio.schema.Clip:
     return clip
 
 
+def _sound(item: otio.core.Item, is_heard: bool) -> otio.core.Item:
+    """What lies under `item` on the sound track. It is as long, at the same rate, so the two stay in step."""
+    if not is_heard:
+        return otio.schema.Gap(duration=item.duration())
+    clip = item.clone()
+    clip.markers.clear()
+    return clip
+
+
 def write(answer: Answer, path: Path) -> None:
     start = RationalTime(0, float(answer.searches[0].video.frame_rate))
     timeline = otio.schema.Timeline("fscal", global_start_time=start)
+    audible = set(filter(is_audible, {search.video: None for search in answer.searches if search.hits}))
+    sound_tracks = []
     for action in answer.actions:
         searches = (search for search in answer.searches if search.action == action.name)
-        clips = [_clip(search, hit) for search in searches for hit in search.hits]
-        timeline.tracks.append(otio.schema.Track(action.name, clips))
+        items = [(_clip(search, hit), search.video in audible) for search in searches for hit in search.hits]
+        # A track hides those below it, so it starts where they end.
+        if items and timeline.duration().value:
+            items.insert(0, (otio.schema.Gap(duration=timeline.duration()), False))
+        timeline.tracks.append(otio.schema.Track(action.name, [item for item, _ in items]))
+        if any(is_heard for _, is_heard in items):
+            sounds = [_sound(item, is_heard) for item, is_heard in items]
+            sound_tracks.append(otio.schema.Track(f"{action.name} sound", sounds, kind="Audio"))
+    timeline.tracks.extend(sound_tracks)
     write_text(path, otio.core.serialize_json_to_string(timeline))

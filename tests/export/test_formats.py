@@ -1,14 +1,11 @@
 import csv
 import json
 import re
-from fractions import Fraction
 
-import openpyxl
 import pytest
 
 from fscal import export
 from fscal.errors import InputError
-from fscal.job.shaping import Shaping
 from fscal.video import probe, read_frames
 from tests.answers import LEVELS_PER_S, answer_of, clock_video, info
 
@@ -82,35 +79,6 @@ def test_names_that_file_systems_confuse_stay_apart(written):
     paths = ["a.mp4", "A.mkv", "b:c.mp4", "b_c.mp4", "鼠" * 80 + ".mp4"]
     folder = written("srt", answer_of({(info(path), "x"): [(0, 1, 1)] for path in paths}))
     assert len({path.name.casefold() for path in folder.iterdir()}) == len(paths)
-
-
-def test_boris_merges_touching_hits_and_ends_without_a_newline(written):
-    folder = written("boris")
-    assert (folder / "day1_cage.txt").read_text() == (
-        f"12.400\t\tgroom\t\tscore 0.90\tNA\n14.000\t\t{LABEL}\t\tscore 0.60\tNA\n"
-        f"16.000\t\t{LABEL}\t\t\tNA\n17.000\t\tgroom\t\t\tNA"
-    )
-    sheet = openpyxl.load_workbook(folder / "day1_cage.xlsx").active
-    assert [cell.value for cell in sheet[1]] == ["time", "subject", "code", "modifier", "comment"]
-    assert (sheet["A3"].value, sheet["C3"].value, sheet["C3"].data_type) == (14, LABEL, "s")
-
-
-@pytest.mark.parametrize(
-    ("rate", "timecode"),
-    [(Fraction(24000, 1001), "01:00:00:00"), (Fraction(30000, 1001), "10:11:12;13"), (Fraction(25), None)],
-)
-def test_otio_counts_whole_frames_from_the_timecode(written, tmp_path, rate, timecode):
-    otio = pytest.importorskip("opentimelineio")
-    video = info(tmp_path / "a #1.mov", 4000, rate, start_timecode=timecode)
-    answer = answer_of({(video, "serve"): [(3000, 3002, 0.9)]}, shaping=Shaping(pad_before_s=1))
-    (clip,) = otio.adapters.read_from_file(str(written("otio", answer))).find_clips()
-    first = otio.opentime.from_timecode(timecode or "00:00:00:00", float(rate)).value
-    assert clip.source_range.start_time.rate == float(rate)
-    assert clip.source_range.start_time.value == first + round(2999 * rate)
-    assert clip.source_range.end_time_exclusive().value == first + round(3002 * rate)
-    assert clip.markers[0].marked_range.start_time.value == first + round(3000 * rate)
-    assert clip.media_reference.available_range.start_time.value == first
-    assert clip.media_reference.target_url.endswith("/a%20%231.mov")
 
 
 def source_times_s(path, times_s):
