@@ -1,7 +1,7 @@
 """One safetensors file with the network's weights, its settings and a format version."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
+from fscal.backbones.base import UNRECORDED
 from fscal.config import Count, Settings, Share
 from fscal.data.parsing import parse_json
 from fscal.errors import InputError
@@ -71,6 +72,16 @@ def read_description(checkpoint: Path) -> Description:
         description.settings.check()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return _with_exact_backbone(description)
+
+
+def _with_exact_backbone(description: Description) -> Description:
+    """The features' name says which of a timm model's weights made them. The setting need not."""
+    match description.backbone_key.split():
+        case ["timm", name, *_]:
+            settings = description.settings
+            network = replace(settings.network, backbone=name if "@" in name else f"{name}@{UNRECORDED}")
+            return replace(description, settings=replace(settings, network=network))
     return description
 
 

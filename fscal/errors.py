@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the file and the cause."""
+
+
+class FatalError(InputError):
+    """No one video is at fault, so a batch stops instead of blaming each in turn."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fscal.console import command, progress_bar, stdout, task
 from fscal.records import Episode
-from fscal.training.options import Options, parse, save_options
+from fscal.training.options import Options, parse, save_options, with_backbone
 from fscal.training.runs import SETTINGS_FILE, open_run, saving
 
 if TYPE_CHECKING:
@@ -38,12 +38,16 @@ def _print_next_step(options: Options, run: Path, episode: Episode) -> None:
         stdout.print(_command("evaluate", episodes=[episodes], checkpoint=[run]))
 
 
-def _start(options: Options, stack: ExitStack) -> str:
+def _start(options: Options, stack: ExitStack) -> tuple[str, str]:
+    """The run's folder, and the backbone that all its processes use."""
+    from fscal.training.pinning import pinned_backbone
+
     name = options.data.resolve().name if options.data else "demo"
     run = stack.enter_context(open_run(options.out, name, options.resume))
+    backbone = pinned_backbone(options.network, run)
     if not (run / SETTINGS_FILE).exists():  # a resumed run keeps its own until the new ones are accepted
-        save_options(options, run)
-    return str(run)
+        save_options(with_backbone(options, backbone), run)
+    return str(run), backbone
 
 
 def _generate(folder: Path, seed: int, on_progress: Callable[[float], None]) -> None:
@@ -102,7 +106,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
         processes = Processes(own_device(options.device))
         processes.hush_others()
-        _run(options, Path(processes.on_main(_start, options, stack)), processes)
+        run, backbone = processes.on_main(_start, options, stack)
+        _run(with_backbone(options, backbone), Path(run), processes)
 
 
 if __name__ == "__main__":

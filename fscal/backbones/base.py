@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor
 
+# In place of a revision: the timm weights behind what release 0.1.0 stored, which names none.
+UNRECORDED = "unrecorded"
+
 
 class Backbone(ABC):
     """Turns frames into one vector a step.

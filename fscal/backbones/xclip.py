@@ -1,15 +1,13 @@
 """X-CLIP's image tower (Ni et al., ECCV 2022; MIT licence), run on one frame at a time."""
 
 from functools import cached_property
-from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import functional
 
-from fscal.backbones.pretrained import downloading, inference_dtype, normalize_pixels
-from fscal.errors import InputError
+from fscal.backbones.pretrained import inference_dtype, normalize_pixels
+from fscal.backbones.weights import hub_file, read_weights
 
 REPOSITORY = "microsoft/xclip-base-patch32"
 REVISION = "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
@@ -75,18 +73,9 @@ class XClip:
 
     @cached_property
     def _weights(self) -> dict[str, Tensor]:
-        from huggingface_hub import hf_hub_download
-
-        with downloading(REPOSITORY):
-            path = hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION)
-        try:
-            stored = safe_open(path, "pt")
-        except SafetensorError:
-            raise InputError(f"{Path(path).resolve()}: damaged model; delete it and run again") from None
-        with stored:
-            names = stored.keys()
-            return {
-                name.removeprefix("vision_model."): stored.get_tensor(name).to(self.device, self.dtype)
-                for name in names
-                if name.startswith(("vision_model.", "visual_projection."))
-            }
+        stored = read_weights(hub_file(REPOSITORY, ["model.safetensors"], REVISION))
+        return {
+            name.removeprefix("vision_model."): tensor.to(self.device, self.dtype)
+            for name, tensor in stored.items()
+            if name.startswith(("vision_model.", "visual_projection."))
+        }

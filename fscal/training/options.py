@@ -1,6 +1,7 @@
 """The training command's options. Flags override a settings file, which overrides the preset."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from importlib.util import find_spec
@@ -60,6 +61,10 @@ def _with(options: Options, values: Mapping[str, Any]) -> Options:
     return replace(updated(options), **{name: updated(getattr(options, name)) for name in _GROUPS})
 
 
+def with_backbone(options: Options, backbone: str) -> Options:
+    return _with(options, {"backbone": backbone})
+
+
 def _from_folder(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     """With the paths among them made absolute."""
     return {
@@ -98,6 +103,14 @@ def _check(options: Options, saved: Mapping[str, Any]) -> None:
             )
 
 
+def _keep_pin(options: Options, saved: Mapping[str, Any]) -> Options:
+    """The command line that started a run may be repeated, though it names no tag or revision."""
+    model, _, revision = options.network.backbone.removeprefix("timm/").partition("@")
+    same = rf"(timm/)?{re.escape(model)}(\..+)?@{re.escape(revision) or '.+'}"
+    pinned = saved.get("backbone", "")
+    return with_backbone(options, pinned) if re.fullmatch(same, pinned) else options
+
+
 def parse(argv: Sequence[str] | None) -> Options:
     """The flags are read over each new set of defaults, since they also say where those come from."""
 
@@ -114,5 +127,6 @@ def parse(argv: Sequence[str] | None) -> Options:
         options.preset or ("recommended" if options.data else "demo"), options.network.model
     )
     options = flags_over(_with(Options(network=preset.network, training=preset.training), saved | given))
+    options = _keep_pin(options, saved)
     _check(options, saved)
     return options

@@ -1,7 +1,5 @@
 import subprocess
 import sys
-from functools import partial
-from unittest.mock import Mock
 
 import pytest
 import torch
@@ -46,11 +44,8 @@ def test_a_backbone_gives_one_vector_a_step(name):
     ("name", "side"),
     [("vit_tiny_patch16_384", 224), ("crossvit_tiny_240", 240), ("cait_xxs24_384", 384), ("halonet26t", 256)],
 )
-def test_a_timm_model_runs_at_a_size_that_its_weights_fit(monkeypatch, name, side):
-    import timm
-
-    weights = {"state_dict": timm.create_model(name).state_dict()}
-    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, pretrained_cfg_overlay=weights))
+def test_a_timm_model_runs_at_a_size_that_its_weights_fit(hub, name, side):
+    hub.publish(name, "a" * 40)
     assert load_backbone(name, CPU).frame_size == (side, side)
 
 
@@ -58,22 +53,6 @@ def test_a_timm_model_runs_at_a_size_that_its_weights_fit(monkeypatch, name, sid
 def test_an_unknown_name_is_refused(name):
     with pytest.raises(InputError, match="not a preset"):
         load_backbone(name, CPU)
-
-
-@pytest.mark.parametrize("error", [OSError("offline"), Exception("proxy refused\nmore"), RuntimeError()])
-@pytest.mark.parametrize("name", ["fast", "mobilenetv4_conv_small"])
-def test_a_failed_download_is_one_line(monkeypatch, name, error):
-    for function in "huggingface_hub.hf_hub_download", "timm.create_model":
-        monkeypatch.setattr(function, Mock(side_effect=error))
-    with pytest.raises(InputError, match=r"cannot download the model from huggingface\.co: [\w ]+$"):
-        load_backbone(name, CPU).encode(pictures(7, (128, 160)))
-
-
-def test_a_damaged_model_is_named(monkeypatch, tmp_path):
-    (tmp_path / "model").write_bytes(b"cut short")
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(return_value=str(tmp_path / "model")))
-    with pytest.raises(InputError, match="model: damaged model; delete it"):
-        xclip.XClip((32, 32), CPU)(pictures(1, (32, 32)))
 
 
 def test_the_default_method_imports_neither_timm_nor_torchvision():

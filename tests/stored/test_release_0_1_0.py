@@ -9,11 +9,14 @@ They were made in the folder /tmp/study, from generated video, on a CPU with bfl
     fscal localize --support data/videos/0.mp4@0.5-2.5 --query long.mp4 --checkpoint run --min-score 0 ...
 
 The last one's table is run-segments.csv. The cache holds the features of both searches.
+
+timm/ holds such a run, its search and their cache, with `--backbone mobilenetv4_conv_small --iterations 4`.
 """
 
 import csv
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -23,6 +26,8 @@ from safetensors.torch import load_file
 
 from fscal.__main__ import main
 from fscal.backbones import Motion, TwoStream
+from fscal.backbones.timm import Timm
+from fscal.checkpoint import read_description
 from fscal.data.episodes import read_episodes
 
 STORED = Path(__file__).parent / "0.1.0"
@@ -35,7 +40,7 @@ def _study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FSCAL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    for path in [*tmp_path.glob("*/settings.toml"), *tmp_path.glob("prepared/*/*.json")]:
+    for path in [*tmp_path.rglob("settings.toml"), *tmp_path.glob("prepared/*/*.json")]:
         path.write_text(path.read_text().replace("/tmp/study", tmp_path.as_posix()))
     for name, modified_ns in json.loads(Path("results-modified.json").read_text()).items():
         os.utime(Path("results", name), ns=(modified_ns, modified_ns))  # git keeps no file times
@@ -95,3 +100,34 @@ def test_the_prepared_episodes_are_read():
     episodes = read_episodes(Path("prepared/multi_instance/episodes_validation.json"))
     assert [(episode.label, len(episode.supports)) for episode in episodes] == [("left", 2)] * 2
     assert all(Path(episode.query.path).is_file() for episode in episodes)
+
+
+@pytest.fixture
+def timm_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FSCAL_CACHE", str(tmp_path / "timm/cache"))
+
+
+def search_with_timm(out):
+    search = "localize --support data/videos/0.mp4@0.5-2.5 --query long.mp4 --min-score 0 --device cpu"
+    main([*search.split(), "--checkpoint", "timm/run", "--out", out])
+
+
+def test_a_timm_checkpoint_and_its_cache_give_the_same_hits(timm_cache, monkeypatch, capsys):
+    encode = Timm.encode
+    # A blank frame is how the backbone learns its number of channels.
+    monkeypatch.setattr(
+        Timm, "encode", lambda b, x: pytest.fail("computed again") if x.any() else encode(b, x)
+    )
+    search_with_timm("new")
+    assert_same_hits("new/segments.csv", "timm/segments.csv")
+    assert "did not record a revision" in capsys.readouterr().err
+
+
+def test_a_timm_training_state_resumes_twice(timm_cache, capsys):
+    for done in 4, 6:
+        resume = f"train --out timm/run --resume --backbone mobilenetv4_conv_small --iterations {done + 2}"
+        main([*resume.split(), "--device", "cpu"])
+        assert f"resuming after iteration {done}" in capsys.readouterr().err
+    search_with_timm("new")
+    main(["train", "--settings", "timm/run/settings.toml", "--out", "again", "--device", "cpu"])
+    assert re.search("@[0-9a-f]{40} ", read_description(Path("again")).backbone_key)
