@@ -18,6 +18,7 @@ from fscal.errors import InputError
 from fscal.video.container import open_container, packets
 from fscal.video.frames import Frames
 from fscal.video.index import FrameIndex
+from fscal.video.state import file_state
 from fscal.video.timing import is_clock_jump
 
 Samples = NDArray[np.float32]  # [2, N]
@@ -34,6 +35,7 @@ def _sound_stream(container: InputContainer) -> AudioStream | None:
 
 
 def has_sound(path: str) -> bool:
+    file_state(path)  # raises if it has gone
     with suppress(InputError), open_container(path) as container:  # FFmpeg opens no stack or frame folder
         return _sound_stream(container) is not None
     return False
