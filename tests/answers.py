@@ -1,5 +1,6 @@
 """Small videos, scripted findings and ready-made answers for testing the job, the exports and the report."""
 
+import json
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fscal.records import Clip, Detection, VideoInfo
 from fscal.video import probe, write_video
 
 LEVELS_PER_S = 20
+BASIC = "--support", "a.mp4", "--query", "videos", "--out", "out"
 
 
 def clock_video(path, seconds=10, blue=0):
@@ -40,6 +42,19 @@ def answer_of(found, threshold=0.5, shaping=None, failures=None, supports=None):
     return Answer(actions, tuple(searches), failures or {}, threshold, "key")
 
 
+def segments(folder="out"):
+    results = json.loads(Path(folder, "segments.json").read_text())["results"]
+    return {video: [hit["segment"] for hit in hits] for video, hits in results.items()}
+
+
+def listed(folder="out"):
+    return sorted(path.name for path in Path(folder).iterdir() if not path.name.startswith("."))
+
+
+def coverage(folder="out"):
+    return json.loads(Path(folder, "segments.json").read_text())["fscal"]
+
+
 class Scripted:
     """A method that finds `found` in every video, or raises what `trouble` holds for the video's name."""
 
@@ -50,7 +65,8 @@ class Scripted:
         self.found = [(6.0, 8.0, 0.9), (1.0, 2.5, 0.7), (3.0, 4.0, 0.2)]
         self.odd_supports = ()
         self.trouble = {}
-        self.calls, self.fps = [], None
+        self.calls = []
+        self.fps = None
 
     def describe(self, path):
         return probe(path, self.fps)

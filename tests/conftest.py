@@ -1,8 +1,13 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+import fscal
+from fscal.__main__ import main
+from tests.answers import Scripted, clock_video
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -31,3 +36,28 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def method(tmp_path, monkeypatch):
+    """The command searches with a scripted method, in a folder with an example and two videos."""
+    monkeypatch.chdir(tmp_path)
+    for blue, name in enumerate(["a.mp4", "videos/v2.mp4", "videos/v10.mp4"]):
+        clock_video(name, blue=60 * blue)
+    method, from_method = Scripted(), fscal.Localizer.from_method
+    monkeypatch.setattr(fscal, "Localizer", lambda *settings: from_method(method))
+    return method
+
+
+@pytest.fixture
+def localize(capsys):
+    def localize(*arguments):
+        status = 0
+        try:
+            main(["localize", *arguments])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return localize

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,44 +9,8 @@ from filelock import FileLock
 from PIL import Image
 
 import fscal
-from fscal.__main__ import main
 from fscal.video import write_video
-from tests.answers import Scripted, clock_video
-
-BASIC = "--support", "a.mp4", "--query", "videos", "--out", "out"
-
-
-@pytest.fixture
-def method(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for blue, name in enumerate(["a.mp4", "videos/v2.mp4", "videos/v10.mp4"]):
-        clock_video(name, blue=60 * blue)
-    method, from_method = Scripted(), fscal.Localizer.from_method
-    monkeypatch.setattr(fscal, "Localizer", lambda *settings: from_method(method))
-    return method
-
-
-@pytest.fixture
-def localize(capsys):
-    def localize(*arguments):
-        status = 0
-        try:
-            main(["localize", *arguments])
-        except SystemExit as stop:
-            status = stop.code
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=out, err=err)
-
-    return localize
-
-
-def segments(folder="out"):
-    results = json.loads(Path(folder, "segments.json").read_text())["results"]
-    return {video: [hit["segment"] for hit in hits] for video, hits in results.items()}
-
-
-def listed(folder="out"):
-    return sorted(path.name for path in Path(folder).iterdir() if not path.name.startswith("."))
+from tests.answers import BASIC, clock_video, listed, segments
 
 
 def test_help_loads_no_heavy_library():

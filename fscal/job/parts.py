@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fscal.errors import InputError
@@ -27,7 +28,8 @@ _GOPRO = re.compile(r"(?:G[HXP](\d\d)|GOPR)(\d{4})", re.IGNORECASE)  # the chapt
 _DATE = re.compile(r"(20\d\d)\D?([01]\d)\D?([0-3]\d)\D{0,3}([0-2]\d)\D?([0-5]\d)\D?([0-5]\d)")
 _PAUSE_S = 2  # dates are rounded to seconds
 _SIZE, _CELL = (48, 64), 4
-_NOISE_LEVELS = 5  # a keyframe differs this much from the frame before it
+_EDGE_FRAMES = 3
+_NOISE_LEVELS = 8  # a keyframe differs this much from the frame before it
 _MAX_NAMED = 5
 
 
@@ -62,10 +64,10 @@ def _may_follow(first: Query, second: Query) -> bool:
 
 
 def _edges(_: Reader, query: Query, on_progress: OnProgress) -> NDArray[np.uint8]:
-    """Its first two and its last two frames, small and grey."""
-    store, key, video = current_store(), f"edges {query.key}", query.video
+    """Its first and its last few frames, small and grey."""
+    store, key, video = current_store(), f"edges {_EDGE_FRAMES} {query.key}", query.video
     if (edges := store.load(key)) is None:
-        middles_s = np.array([0.5, 1.5]) / float(video.frame_rate)
+        middles_s = (np.arange(_EDGE_FRAMES) + 0.5) / float(video.frame_rate)
         times_s = np.sort([*middles_s, *(video.duration_s - middles_s)])
         with as_searched({video.path: query.digest}):
             frames = np.concatenate([chunk.cpu().numpy() for chunk in read_frames(video, times_s, _SIZE)])
@@ -73,16 +75,13 @@ def _edges(_: Reader, query: Query, on_progress: OnProgress) -> NDArray[np.uint8
     return edges
 
 
-def _change(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> float:
-    """In the cell that changes most, since what moves may be small."""
-    cells = np.abs(before.astype(float) - after).reshape(_SIZE[0] // _CELL, _CELL, -1, _CELL)
-    return float(cells.mean((1, 3)).max())
-
-
 def _runs_on(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
-    """Whether the picture changes across the join as it does from frame to frame."""
-    usual = max(_change(first[2], first[3]), _change(second[0], second[1]))
-    return _change(first[3], second[0]) <= 2.5 * usual + _NOISE_LEVELS
+    """Whether no place changes more across the join than its neighbourhood does from frame to frame."""
+    frames = np.concatenate([first[_EDGE_FRAMES:], second[:_EDGE_FRAMES]]).astype(float)
+    changes = np.abs(np.diff(frames, axis=0)).reshape(len(frames) - 1, -1, _CELL, _SIZE[1] // _CELL, _CELL)
+    changes, join = changes.mean((2, 4)), _EDGE_FRAMES - 1
+    usual = np.pad(np.delete(changes, join, 0).max(0), 1, mode="edge")
+    return bool((changes[join] <= sliding_window_view(usual, (3, 3)).max((2, 3)) + _NOISE_LEVELS).all())
 
 
 def _chains(videos: Videos[ReaderT], queries: Sequence[Query]) -> Iterator[Recording]:

@@ -40,6 +40,13 @@ def after_skipped_bytes(table: PacketTable) -> Ints:
     return np.flatnonzero(skipped > 8 * max(usual, 64) + 4 * np.median(table.size)) + 1
 
 
+def opening_is_lost(container: InputContainer, table: PacketTable, origin_s: float, length_s: float) -> bool:
+    """Whether a late start has the bytes before it that footage from time zero would have taken."""
+    if container.format.name not in ("matroska,webm", "flv") or origin_s < _MIN_HOLE_S or not length_s:
+        return False
+    return bool(table.position[0] > 0.5 * origin_s * np.ptp(table.position) / length_s)
+
+
 def shortfall(
     path: str, container: InputContainer, stream: VideoStream, origin_s: float, duration_s: float
 ) -> Gap | None:
@@ -81,8 +88,9 @@ def _last_packet_end_s(path: str) -> float:
 
 def _ends_abruptly(path: str, container: InputContainer) -> bool:
     """Inside a broadcast packet, or in the zeros of a copy that reserved its room and was then stopped."""
-    if container.format.name == "mpegts" and all(container.size % size for size in _BROADCAST_PACKET_BYTES):
+    size = Path(path).stat().st_size
+    if container.format.name == "mpegts" and all(size % each for each in _BROADCAST_PACKET_BYTES):
         return True
     with Path(path).open("rb") as file:
-        file.seek(max(0, container.size - _BLANK_TAIL_BYTES))
+        file.seek(max(0, size - _BLANK_TAIL_BYTES))
         return not any(file.read())

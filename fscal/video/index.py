@@ -135,8 +135,10 @@ def _build(
     clock_s, order_is_known = _frame_times(path, stream, show_s, decode_s, interlaced)
 
     first_packet = min(first.pts or 0, len(table) - 1)
-    # A recording may begin between keyframes. If it begins at one that gives no picture, that is damage.
-    starts_damaged = bool(table.is_keyframe[: max(first_packet - 1, 0)].any() and not table.is_keyframe.all())
+    # A recording may begin between keyframes. If its index lists one that gives no picture, that is damage.
+    listed = stream.index_entries
+    starts_damaged = first_packet > 1 and len(listed) >= len(table) and listed[0].is_keyframe
+    starts_damaged |= bool((gaps.after_skipped_bytes(table) <= first_packet).any())
     if starts_damaged or np.isnan(clock_s[first_packet]):
         first_packet = int(np.nanargmin(np.where(table.is_hidden, np.inf, clock_s)))
     is_shown = ~table.is_hidden & (clock_s >= clock_s[first_packet])
@@ -144,6 +146,8 @@ def _build(
     shown = np.flatnonzero(is_shown)
     shown = shown[np.argsort(clock_s[shown], kind="stable")]
     origin_s = _playback_start_s(container, float(clock_s[shown[0]]))
+    if opening_is_lost := gaps.opening_is_lost(container, table, origin_s, float(np.ptp(clock_s[shown]))):
+        origin_s = 0.0
     times_s = clock_s[shown] - origin_s
 
     rate = given_rate or timing.frame_rate(timing.typical_interval_s(times_s), declared_rates, interlaced)
@@ -153,6 +157,8 @@ def _build(
     duration_s = 1.0 if is_still else round(float(times_s[-1]) + last_s, 6)
     holes = gaps.holes(times_s, duration_s, float(1 / rate), float(lasting_s.max()))
     missing = list(_with_damage(holes, table, shown, times_s, duration_s))
+    if opening_is_lost and not (missing and missing[0].start_s == 0):
+        missing.insert(0, Gap(0.0, float(times_s[0]), gaps.DAMAGED))
     if timed is None:
         lost_s = float(clock_s[gaps.after_skipped_bytes(table)[0]] - origin_s)
         missing.append(Gap(lost_s, duration_s, "damaged, with no index to time the rest"))
@@ -169,7 +175,7 @@ def _build(
     reading = {
         f"{given_rate}": given_rate,
         f"aperture {aperture}": aperture != WHOLE,
-        "retimed": starts_damaged or (timed and timed is not table),
+        "retimed": starts_damaged or opening_is_lost or (timed and timed is not table),
     }
     info = VideoInfo(
         path,

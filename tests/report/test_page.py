@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import re
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from fscal import Clip, Crop, Localizer
 from fscal.answer import Example
 from fscal.job.examples import gather_actions
 from fscal.job.shaping import Shaping
+from fscal.records import Gap
 from fscal.report import content, thumbnails, write_report
 from fscal.video import probe, write_video
 from tests.answers import LEVELS_PER_S, Scripted, answer_of, clock_video, info
@@ -222,3 +224,32 @@ def test_stored_pictures_are_the_best_hits_cropped(tmp_path, no_spare_time):
     picture = Image.open(io.BytesIO(base64.b64decode(best.partition(",")[2])))
     assert (weaker, picture.width) == ([None, None], picture.height)
     assert ImageStat.Stat(picture).mean == pytest.approx([200] * 3, abs=4)
+
+
+def test_the_page_holds_no_full_path_and_still_gives_a_command_that_works(show, video, tmp_path):
+    gone = str(tmp_path / "gone.mp4")
+    answer = answer_of({(video, "x"): FOUND}, failures={gone: f"{gone}: no such file"})
+    answer = replace(answer, left_out={str(tmp_path / "link.mp4"): f"the same file as {video.path}"})
+    arguments = ["--query", video.path, f"--out={tmp_path / 'out'}", "--pad", "1"]
+    page = show(answer, other_arguments=arguments)
+    assert tmp_path.name not in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert page.locator(".notice li").first.inner_text() == "../gone.mp4: no such file"
+    page.click("#download")
+    assert shlex.split(page.inner_text("#command"))[4:] == arguments
+
+
+def test_a_partial_video_is_not_said_to_have_no_hits(show, video):
+    answer = answer_of({(video, "x"): []})
+    page = show(replace(answer, searches=(replace(answer.searches[0], gaps=(Gap(10, 30, "cut short"),)),)))
+    assert "searched only 10.0 s of 30.0 s: cut short" in page.inner_text(".notice li")
+    assert page.inner_text(".video .sum").split("\n") == ["incomplete", "only 10.0 s searched"]
+
+
+def test_marks_that_release_0_1_0_kept_in_the_browser_are_still_there(show, video):
+    page = show(answer_of({(video, "x"): FOUND}))
+    identity = json.dumps([str(video.full_path), 6, 6.5, "x"], separators=(",", ":"), ensure_ascii=False)
+    page.add_init_script(
+        f"localStorage.setItem('fscal marks 1 key', {json.dumps(json.dumps([[identity, 'reject']]))})"
+    )
+    page.reload()
+    assert page.locator(".hit").first.get_attribute("data-verdict") == "reject"

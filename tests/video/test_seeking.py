@@ -11,6 +11,7 @@ from PIL import Image
 
 from fscal.video import probe, pyav, read_frames, seeking
 from fscal.video.footage import frame_index
+from fscal.video.reader import lost_in
 from tests.videos import encode, numbers_in, picture, shown, splice
 
 FRAMES = 400
@@ -165,3 +166,11 @@ def test_an_edit_list_of_several_spans(tmp_path, spans):
         times_s = np.array([frame.time for frame in container.decode(video=0)])
     for rows in [*([row] for row in range(len(expected))), range(len(expected)), range(2, len(expected), 5)]:
         assert numbers_in(shown(path, times_s[rows])) == expected[rows].tolist()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_no_seek_in_a_sound_file_is_taken_for_damage(video, monkeypatch, threads):
+    monkeypatch.setattr(pyav, "_thread_count", lambda _: threads)
+    info = probe(video.path)
+    assert not info.gaps
+    assert not any(lost_in(info, start_s, min(start_s + 3, 16), 1 / 6) for start_s in np.arange(0, 16, 1.7))
