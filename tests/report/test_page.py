@@ -147,7 +147,12 @@ def test_marks_outlive_the_page_and_are_the_next_runs_examples(show, video, tmp_
     page.keyboard.press("a")
     page.locator(".hit [value=reject]").nth(1).click()
     page.uncheck(".example.odd input")
-    page.reload()
+    for _ in range(50):  # Chromium may load a file's page again before it has stored that page's last write
+        page.reload()
+        if page.inner_text("#tally") == "1 accepted, 1 rejected" and not page.is_checked(
+            ".example.odd input"
+        ):
+            break
     assert page.inner_text("#tally") == "1 accepted, 1 rejected"
     with page.expect_download() as download:
         page.click("#download")
