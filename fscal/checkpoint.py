@@ -9,8 +9,8 @@ from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
+from fscal.annotations.parsing import parse_json
 from fscal.config import Count, Settings, Share
-from fscal.data.parsing import parse_json
 from fscal.errors import InputError
 from fscal.files import atomic_path
 from fscal.models import MODELS

@@ -61,8 +61,8 @@ def _reads_features(checkpoint: Path | None) -> bool:
 
 
 def _warn_of_seen_classes(checkpoint: Path, episodes: Sequence[Episode]) -> None:
+    from fscal.annotations.names import keyword
     from fscal.checkpoint import read_description
-    from fscal.data.names import keyword
 
     description, labels = read_description(checkpoint), sorted({episode.label for episode in episodes})
     uses = {"trained": description.training_classes, "chosen": description.validation_classes}

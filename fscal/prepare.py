@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 import tyro
 from rich.table import Table
 
+from fscal.annotations.marks import Exclusion
 from fscal.console import command, progress_bar, stdout, task
 from fscal.data import splits
 from fscal.data.annotations import AnnotatedVideo
 from fscal.data.cleaning import clean
 from fscal.data.formats import read_catalog
-from fscal.data.marks import Exclusion
 from fscal.data.prepared import Revision, Statistics, make_revision
 from fscal.data.revisions import RULES, Rules, RulesName, common_instance, recognize
 from fscal.errors import InputError

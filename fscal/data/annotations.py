@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, FiniteFloat
 
+from fscal.annotations.names import Spellings, keyword
+from fscal.annotations.parsing import Range, Schema, read_json
 from fscal.data.folder import VideoFolder
-from fscal.data.names import Spellings, keyword
-from fscal.data.parsing import Range, Schema, read_json
 from fscal.errors import InputError
 from fscal.files import write_text
 from fscal.records import Clip

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.names import keyword
 from fscal.data.library import Library
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.names import keyword
 from fscal.errors import InputError
 
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.names import Spellings
 from fscal.data.annotations import AnnotatedVideo, Instance
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.names import Spellings
 
 _ROUNDING_S = 0.01  # an end that is cut by less is not worth listing
 

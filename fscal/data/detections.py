@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fscal.data.names import keyword
-from fscal.data.unpacking import read_bytes
+from fscal.annotations.names import keyword
+from fscal.annotations.unpacking import read_bytes
 from fscal.errors import InputError
 
 T = TypeVar("T")

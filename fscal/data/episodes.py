@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from fscal.annotations.names import Spellings
+from fscal.annotations.parsing import Range, Schema, read_json, validate
 from fscal.data.folder import VideoFolder
-from fscal.data.names import Spellings
 from fscal.data.official import is_official, official_episodes
-from fscal.data.parsing import Range, Schema, read_json, validate
 from fscal.errors import InputError
 from fscal.files import write_text
 from fscal.records import Clip, Episode

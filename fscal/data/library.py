@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from fscal.annotations.names import action_name
 from fscal.data.folder import VideoFolder
 from fscal.data.media import Media
-from fscal.data.names import action_name
 from fscal.errors import InputError
 from fscal.records import VideoInfo
 from fscal.video import VIDEO_SUFFIXES, probe

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import Field
 
+from fscal.annotations.names import Spellings
+from fscal.annotations.parsing import Range, Schema, validate
 from fscal.data.mirror import MirroredClip
-from fscal.data.names import Spellings
-from fscal.data.parsing import Range, Schema, validate
 from fscal.data.sheet import blaming
 from fscal.errors import InputError
 from fscal.records import Clip, Episode

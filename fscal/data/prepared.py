@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from fscal.annotations.marks import Exclusion
 from fscal.data.annotations import SUBSETS, AnnotatedVideo, write_annotations
 from fscal.data.episodes import write_episodes
-from fscal.data.marks import Exclusion
 from fscal.data.sampling import EpisodeSampler, labels_of
 from fscal.data.splits import Split
 from fscal.records import Episode

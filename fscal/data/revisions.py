@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
+from fscal.annotations.marks import Exclusion
 from fscal.data.annotations import AnnotatedVideo, Instance
-from fscal.data.marks import Exclusion
 from fscal.data.sampling import labels_of
 
 MAX_CLIP_FRAMES = 768

@@ -12,8 +12,8 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from fscal.data.names import keyword
-from fscal.data.times import decimal_marks, parse_time
+from fscal.annotations.names import keyword
+from fscal.annotations.times import decimal_marks, parse_time
 from fscal.errors import InputError
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import AliasChoices, Field
 
+from fscal.annotations.names import keyword
+from fscal.annotations.parsing import Schema, read_json
 from fscal.data.annotations import SUBSETS, AnnotatedVideo
-from fscal.data.names import keyword
-from fscal.data.parsing import Schema, read_json
 from fscal.data.sampling import labels_of
 from fscal.errors import InputError
 

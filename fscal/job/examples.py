@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from fscal.annotations.names import Spellings, action_name
+from fscal.annotations.times import parse_time
 from fscal.answer import Action, Example
 from fscal.data.media import Media
-from fscal.data.names import Spellings, action_name
 from fscal.data.sheet import blaming
-from fscal.data.times import parse_time
 from fscal.errors import InputError
 from fscal.inference.localizer import Localizer
 from fscal.job import tables

@@ -7,9 +7,9 @@ from pathlib import Path
 from rich import box
 from rich.table import Column, Table
 
+from fscal.annotations.times import clock
 from fscal.answer import Action, Answer, covered_s
 from fscal.console import stdout
-from fscal.data.times import clock
 
 log = logging.getLogger(__name__)
 _ROWS = 20

@@ -4,11 +4,11 @@ import logging
 import re
 from pathlib import Path
 
+from fscal.annotations.marks import Mark
+from fscal.annotations.names import Spellings, keyword
 from fscal.data import sheet
 from fscal.data.formats import boris
-from fscal.data.marks import Mark
 from fscal.data.media import Media
-from fscal.data.names import Spellings, keyword
 from fscal.data.sheet import Row, Sheet, blaming
 from fscal.errors import InputError
 from fscal.job.entries import POINT_REACH_S, Entry

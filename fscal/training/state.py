@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from fscal.data.parsing import parse_json
+from fscal.annotations.parsing import parse_json
 from fscal.errors import InputError
 from fscal.files import atomic_path
 from fscal.training.corpus import Corpus

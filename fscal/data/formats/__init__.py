@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from fscal.annotations.parsing import read_json
 from fscal.data.annotations import ANNOTATIONS_FILE
 from fscal.data.catalog import Catalog
 from fscal.data.folder import VideoFolder
 from fscal.data.formats import activitynet, boris, elan, label_studio, per_frame, table, thumos, via
 from fscal.data.library import Library
-from fscal.data.parsing import read_json
 from fscal.data.sheet import read_text
 from fscal.errors import InputError
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from fscal.annotations.marks import Mark
+from fscal.annotations.parsing import validate
 from fscal.data.annotations import AnnotationFile, Entry
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Mark
-from fscal.data.parsing import validate
 from fscal.errors import InputError
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.names import action_name, keyword
+from fscal.annotations.times import parse_time
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.names import action_name, keyword
 from fscal.data.sheet import Row, Sheet, blaming, read_text
-from fscal.data.times import parse_time
 from fscal.errors import InputError
 
 TOLERANCE_S = 1.0  # between a file's length as BORIS measured it and as fscal does

@@ -5,9 +5,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.unpacking import read_bytes
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.unpacking import read_bytes
 from fscal.errors import InputError
 from fscal.video import VIDEO_SUFFIXES
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 from pydantic import Field, FiniteFloat
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.parsing import Schema, validate
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.parsing import Schema, validate
 from fscal.errors import InputError
 from fscal.video import VIDEO_SUFFIXES
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
+from fscal.annotations.marks import Mark
+from fscal.annotations.names import keyword
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Mark
-from fscal.data.names import keyword
 from fscal.data.sheet import read_text
 from fscal.errors import InputError
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fscal.annotations.marks import Mark
+from fscal.annotations.times import parse_time
 from fscal.data.annotations import subset_name
 from fscal.data.catalog import Catalog
 from fscal.data.formats import boris
-from fscal.data.marks import Mark
 from fscal.data.sheet import Row, Sheet, blaming, heading, read_sheet
-from fscal.data.times import parse_time
 from fscal.errors import InputError
 
 _HEADINGS = {

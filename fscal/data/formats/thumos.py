@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from fscal.annotations.marks import Mark
+from fscal.annotations.times import parse_time
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Mark
 from fscal.data.sheet import blaming
-from fscal.data.times import parse_time
 from fscal.errors import InputError
 
 _LINE = re.compile(r"([^\s,;|]+)\s+(\d[\d.,:]*)\s+(\d[\d.,:]*)")

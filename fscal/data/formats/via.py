@@ -5,9 +5,9 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, FiniteFloat
 
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.annotations.parsing import Schema, validate
 from fscal.data.catalog import Catalog
-from fscal.data.marks import Exclusion, Mark
-from fscal.data.parsing import Schema, validate
 from fscal.errors import InputError
 
 _CHECKBOX = 2  # whose value lists the ticked options

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
 
-from fscal.data.unpacking import read_bytes
+from fscal.annotations.unpacking import read_bytes
 from fscal.errors import InputError
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fscal.data.times import clock, decimal_marks, parse_time
+from fscal.annotations.times import clock, decimal_marks, parse_time
 from fscal.errors import InputError
 
 
