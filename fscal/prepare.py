@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,14 +12,15 @@ from tempfile import TemporaryDirectory
 import tyro
 from rich.table import Table
 
+from fscal.annotations.choices import DEFAULT_CHOICES, Choices
 from fscal.annotations.marks import Exclusion
 from fscal.console import command, progress_bar, stdout, task
 from fscal.data import splits
 from fscal.data.annotations import AnnotatedVideo
 from fscal.data.cleaning import clean
-from fscal.data.formats import read_catalog
 from fscal.data.prepared import Revision, Statistics, make_revision
 from fscal.data.revisions import RULES, Rules, RulesName, common_instance, recognize
+from fscal.data.sources import read_catalog
 from fscal.errors import InputError
 from fscal.files import PARTIAL_PREFIX, write_text
 
@@ -58,8 +58,12 @@ class Options:
     label_from: str | None = None
     """The table column, ELAN tier or VIA attribute that holds the labels."""
     fps: float | None = None
-    """The rate at which per-frame labels and Label Studio's frames were counted."""
-    background: tuple[str, ...] = ("SIL", "background")
+    """The rate at which the annotations' frames were counted. None: the video's own."""
+    subject: tuple[str, ...] = ()
+    """Keep only these subjects' marks."""
+    modifier: tuple[str, ...] = ()
+    """Keep only the marks that have one of these modifiers."""
+    background: tuple[str, ...] = DEFAULT_CHOICES.background
     """Labels that are no action."""
     validation_episodes: int = 1500
     testing_episodes: int = 1000
@@ -72,8 +76,8 @@ class Options:
             raise InputError("name an annotation file or folder")
         if not all(0 <= count <= MAX_EPISODES for count in (self.validation_episodes, self.testing_episodes)):
             raise InputError(f"the numbers of episodes must lie between 0 and {MAX_EPISODES:,}")
-        if self.shots < 1 or not (self.fps is None or 0 < self.fps < math.inf):
-            raise InputError("--shots and --fps must be positive")
+        if self.shots < 1:
+            raise InputError("--shots must be positive")
         if self.out.exists() and (not self.out.is_dir() or any(self.out.iterdir())):
             raise InputError(f"{self.out}: already exists, and is never overwritten; choose another --out")
 
@@ -124,11 +128,12 @@ def _print(
 
 def prepare(options: Options) -> None:
     options.check()
-    catalog = read_catalog(options.annotations, options.videos, options.fps, options.label_from)
-    if catalog.library.folder is None:
+    choices = Choices(options.fps, options.label_from, options.subject, options.modifier, options.background)
+    catalog, folder = read_catalog(options.annotations, options.videos, choices)
+    if folder is None:
         log.warning("no videos lie beside the annotations, so none is checked; --videos names their folder")
     with progress_bar() as bar:
-        videos, unsound = clean(catalog, options.background, task(bar, "Checking"))
+        videos, unsound = clean(catalog, folder, task(bar, "Checking"))
     if not videos:
         reasons = Counter(exclusion.reason for exclusion in unsound).most_common(3)
         causes = "".join(f"; {reason}: {count}" for reason, count in reasons)
@@ -150,7 +155,7 @@ def prepare(options: Options) -> None:
     _write(
         options.out,
         revisions,
-        catalog.library.folder,
+        folder.folder.resolve() if folder else None,
         statistics={"version": 1, **statistics, **settings},
         exclusions={"version": 1, **left_out},
     )

@@ -1,21 +1,35 @@
-"""Labelled ranges as a file gives them, before anything is checked."""
+"""Marked ranges as a file gives them, before they are checked against their videos."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from fscal.errors import InputError
 
 
-@dataclass(frozen=True)
-class Mark:
-    """An instant has equal ends. `place` is the file and row, for messages."""
+class Mark(NamedTuple):
+    """An instant has equal ends, and a whole file ends at infinity.
+
+    `video` is the name as written, and `place` the file and row, for messages. Times that were
+    counted in frames are NaN where nothing gives the rate.
+    """
 
     video: str
-    label: str
+    action: str
     start_s: float
     end_s: float
-    source: str = ""
     place: str = ""
+    verdict: bool | None = None
+    subject: str = ""
+    modifier: str = ""  # several are parted by |
+    source: str = ""
+    score: float | None = None
 
     def excluded(self, reason: str) -> "Exclusion":
-        return Exclusion(reason, self.video, self.label, (self.start_s, self.end_s), self.place)
+        segment = (self.start_s, self.end_s) if math.isfinite(self.end_s) else None
+        return Exclusion(reason, self.video, self.action, segment, self.place)
 
 
 @dataclass(frozen=True)
@@ -27,3 +41,14 @@ class Exclusion:
     label: str = ""
     segment: tuple[float, float] | None = None
     place: str = ""
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Say where in a file the bad input came from."""
+    try:
+        yield
+    except InputError as error:
+        if not place:
+            raise
+        raise InputError(f"{place}: {error}") from None

@@ -3,17 +3,26 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 
+@lru_cache(maxsize=4096)
 def action_name(text: str) -> str:
     """One line of printable text, so that every export can hold it."""
     printable = "".join(" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text)
     return unicodedata.normalize("NFC", " ".join(printable.split()))
 
 
+@lru_cache(maxsize=4096)
 def keyword(text: str) -> str:
     """The same for all spellings that differ only in case, spacing or a full stop."""
     return unicodedata.normalize("NFKC", action_name(text)).casefold().rstrip(".")
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A list that fits into one line of a message."""
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Spellings:

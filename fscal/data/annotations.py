@@ -5,13 +5,11 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, FiniteFloat
-
-from fscal.annotations.names import Spellings, keyword
-from fscal.annotations.parsing import Range, Schema, read_json
-from fscal.data.folder import VideoFolder
+from fscal.annotations.activitynet import Annotation, AnnotationFile, Entry
+from fscal.annotations.names import Spellings
+from fscal.annotations.parsing import read_json
+from fscal.data.library import VideoFolder
 from fscal.errors import InputError
 from fscal.files import write_text
 from fscal.records import Clip
@@ -20,11 +18,6 @@ log = logging.getLogger(__name__)
 
 ANNOTATIONS_FILE = "annotations.json"
 SUBSETS = ("training", "validation", "testing")
-_SPELLINGS = {
-    **dict.fromkeys(("training", "train"), "training"),
-    **dict.fromkeys(("validation", "valid", "val"), "validation"),
-    **dict.fromkeys(("testing", "test"), "testing"),
-}
 
 
 @dataclass(frozen=True)
@@ -74,35 +67,6 @@ class AnnotatedVideo:
         return replace(self, instances=tuple(kept), end_s=self.end_s and last_s)
 
 
-def subset_name(name: str) -> str:
-    if keyword(name) not in _SPELLINGS:
-        raise InputError(f"{name!r} is not training, validation or testing")
-    return _SPELLINGS[keyword(name)]
-
-
-class _Annotation(Schema):
-    label: str = Field(min_length=1)
-    segment: tuple[FiniteFloat, FiniteFloat]
-    source: str | None = None
-    ignore: bool = False
-
-
-class Entry(Schema):
-    """With a `video`, the entry's key is only a name, so that a video can be listed several times."""
-
-    subset: Annotated[str, AfterValidator(subset_name)] = "training"
-    duration: FiniteFloat | None = None
-    video: str | None = None
-    clip: Range | None = None
-    annotations: list[_Annotation]
-
-
-class AnnotationFile(Schema):
-    fscal_version: Literal[1, "1"] = 1  # `version` is the data set's own
-    videos: str | None = None
-    database: dict[str, Entry]
-
-
 def read_annotations(folder: Path, ids_only: bool = False) -> list[AnnotatedVideo]:
     """The videos that `folder/annotations.json` labels, by id. With `ids_only`, ids stand for paths."""
     listing = folder / ANNOTATIONS_FILE
@@ -135,9 +99,9 @@ def read_annotations(folder: Path, ids_only: bool = False) -> list[AnnotatedVide
 def write_annotations(folder: Path, queries: Sequence[AnnotatedVideo], videos: Path | None) -> None:
     """The queries' paths are ids in the folder `videos`."""
 
-    def annotation(i: Instance) -> _Annotation:
+    def annotation(i: Instance) -> Annotation:
         source = None if i.source == i.path else i.source
-        return _Annotation(label=i.label, segment=(i.start_s, i.end_s), source=source, ignore=i.ignored)
+        return Annotation(label=i.label, segment=(i.start_s, i.end_s), source=source, ignore=i.ignored)
 
     database = {}
     for query in queries:

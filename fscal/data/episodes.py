@@ -9,7 +9,7 @@ from pydantic import Field
 
 from fscal.annotations.names import Spellings
 from fscal.annotations.parsing import Range, Schema, read_json, validate
-from fscal.data.folder import VideoFolder
+from fscal.data.library import VideoFolder
 from fscal.data.official import is_official, official_episodes
 from fscal.errors import InputError
 from fscal.files import write_text

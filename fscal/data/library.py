@@ -1,70 +1,70 @@
-"""The video files behind the names that annotations use."""
+"""A data set's folder of videos, and the ids by which they are found in it."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import Path
 
+from fscal.annotations.finder import VideoFinder, bare, may_be_video
 from fscal.annotations.names import action_name
-from fscal.data.folder import VideoFolder
-from fscal.data.media import Media
 from fscal.errors import InputError
-from fscal.records import VideoInfo
-from fscal.video import VIDEO_SUFFIXES, probe
 
 
-class Library:
-    """Gives all names of one video the same id, by which a `VideoFolder` finds it again.
+class VideoFolder(VideoFinder):
+    """Finds only what is inside `folder`, at any depth. Names are also tried in `other_homes`."""
 
-    With no `files`, `folder` is None and the ids are only the names.
-    """
+    def __init__(self, folder: Path, other_homes: Sequence[Path] = ()):
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder")
+        self.folder, self._paths = folder, dict.fromkeys(map(str, sorted(folder.rglob("*"))))
+        super().__init__([folder, *other_homes], self._paths)
 
-    def __init__(self, listing: Path, files: VideoFolder | None):
-        self._files, videos = files, files.videos if files else []
-        self.folder = files.folder.resolve() if files else None
-        self._media = Media(listing, videos, probe)
-        self._in_folder = {Path(path).resolve(): Path(path) for path in videos}
-        self._ids: dict[str, str] = {}
-        self._paths: dict[str, str] = {}
-        self._ids_by_path: dict[str, str] = {}
-        self._described: dict[str, VideoInfo | None] = {}
-        self.problems: dict[str, str] = {}  # why an id has no usable file
+    @classmethod
+    def beside(
+        cls, listing: Path, named: str | None = None, other_homes: Sequence[Path] = ()
+    ) -> "VideoFolder":
+        """The folder that the file with the ids has `named`, `videos/` beside it, or else its own."""
+        nested = listing.parent / (named or "videos")
+        return cls(nested if named or nested.is_dir() else listing.parent, other_homes)
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(may_be_video, self._paths))
+
+    @cached_property
+    def _by_real_path(self) -> dict[str, str]:
+        return {os.path.realpath(path): path for path in self._paths}
+
+    def search(self, name: str, homes: Sequence[Path]) -> str:
+        path = super().search(name, homes)
+        if inside := path if path in self._paths else self._by_real_path.get(os.path.realpath(path)):
+            return inside
+        raise InputError(f"{name}: no video file of the folder")
+
+    def path_of(self, video_id: str) -> str:
+        try:
+            return self.find(video_id)
+        except InputError as error:
+            raise InputError(f"{self.folder}: {error}") from None
 
     def id_of(self, name: str) -> str:
-        if name not in self._ids:
-            self._ids[name] = self._identify(name)
-        return self._ids[name]
-
-    def _identify(self, name: str) -> str:
-        plain = name.replace("\\", "/")
-        if (suffix := PurePosixPath(plain).suffix).lower() in VIDEO_SUFFIXES:
-            plain = plain.removesuffix(suffix)
-        if self._files is None:
-            return action_name(plain)
-        try:
-            path = self._find(self._files, name)
-        except InputError as error:
-            self.problems[name] = str(error)
-            return name
-        video_id = Path(path).relative_to(self._files.folder).as_posix()
+        """As near to the name as finds the video again with only the folder to go by."""
+        path, plain = self.find(name), bare(name)
+        inner = Path(path).relative_to(self.folder)
         with suppress(InputError):
-            video_id = plain if self._files.path_of(plain) == path else video_id
-        video_id = self._ids_by_path.setdefault(path, video_id)
-        self._paths[video_id] = path
-        return video_id
+            spellings = inner.with_suffix("").as_posix(), inner.stem
+            if {plain, f"v_{plain}"}.intersection(spellings) and self.search(plain, [self.folder]) == path:
+                return plain
+        return inner.as_posix()
 
-    def _find(self, files: VideoFolder, name: str) -> str:
-        if files.candidates(name):
-            return files.path_of(name)
-        if (path := self._in_folder.get(Path(self._media.find(name)).resolve())) is None:
-            raise InputError(f"{name}: not in {self.folder}")
-        return str(path)
 
-    def has_file(self, video_id: str) -> bool:
-        return video_id in self._paths
-
-    def describe(self, video_id: str) -> VideoInfo | None:
-        if video_id in self._paths and video_id not in self._described:
-            try:
-                self._described[video_id] = probe(self._paths[video_id])
-            except InputError as error:
-                self._described[video_id], self.problems[video_id] = None, str(error)
-        return self._described.get(video_id)
+def video_ids(names: Sequence[str], folder: VideoFolder | None) -> dict[str, str]:
+    """All names of one video get the same id. A missing video's is its name."""
+    if folder is None:
+        return {name: action_name(bare(name)) for name in names}
+    ids: dict[str, str] = {}
+    return {
+        name: ids.setdefault(folder.find(name), folder.id_of(name)) if folder.has(name) else name
+        for name in names
+    }

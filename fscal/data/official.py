@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from fscal.annotations.marks import blaming
 from fscal.annotations.names import Spellings
 from fscal.annotations.parsing import Range, Schema, validate
 from fscal.data.mirror import MirroredClip
-from fscal.data.sheet import blaming
 from fscal.errors import InputError
 from fscal.records import Clip, Episode
 

@@ -15,3 +15,5 @@ class Entry:
     action: str = ""
     accepted: bool | None = None
     place: str = ""
+    subject: str = ""
+    modifier: str = ""

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from fscal.annotations.choices import DEFAULT_CHOICES, Choices
+from fscal.annotations.marks import blaming
 from fscal.annotations.names import Spellings, action_name
+from fscal.annotations.reader import is_annotation_file
 from fscal.annotations.times import parse_time
 from fscal.answer import Action, Example
-from fscal.data.media import Media
-from fscal.data.sheet import blaming
 from fscal.errors import InputError
 from fscal.inference.localizer import Localizer
 from fscal.job import tables
@@ -40,7 +41,7 @@ def parse_example(text: str) -> tuple[str, Clip]:
             continue
         if times is None:
             return action_name(name), Clip(path)
-        if Path(path).is_dir() or Path(path).suffix.lower() in tables.SUFFIXES:
+        if Path(path).is_dir() or is_annotation_file(Path(path)):
             raise InputError(f"{text}: only a video can have a range")
         with blaming(text):
             if len(ends := re.split("[-–]", times)) != 2 or not any(ends):
@@ -65,13 +66,15 @@ def _folder_entries(folder: str, name: str) -> list[Entry]:
     return entries
 
 
-def _entries(texts: Sequence[str], queries: Sequence[str], localizer: Localizer) -> Iterator[Entry]:
+def _entries(
+    texts: Sequence[str], queries: Sequence[str], localizer: Localizer, choices: Choices
+) -> Iterator[Entry]:
     for name, clip in map(parse_example, texts):
         path = Path(clip.path)
         if path.is_dir():
             yield from _folder_entries(clip.path, name)
-        elif path.suffix.lower() in tables.SUFFIXES and path.is_file():
-            yield from tables.read_table(path, Media(path, queries, localizer.describe), name)
+        elif is_annotation_file(path) and path.is_file():
+            yield from tables.read_examples(path, queries, localizer.describe, choices, name)
         else:
             yield Entry(clip, name)
 
@@ -91,9 +94,15 @@ def _action(name: str, entries: list[tuple[Entry, bool]], localizer: Localizer) 
 
 
 def gather_actions(
-    supports: Sequence[str], counter_examples: Sequence[str], queries: Sequence[str], localizer: Localizer
+    supports: Sequence[str],
+    counter_examples: Sequence[str],
+    queries: Sequence[str],
+    localizer: Localizer,
+    choices: Choices = DEFAULT_CHOICES,
 ) -> tuple[Action, ...]:
-    given, against = (list(_entries(texts, queries, localizer)) for texts in (supports, counter_examples))
+    given, against = (
+        list(_entries(texts, queries, localizer, choices)) for texts in (supports, counter_examples)
+    )
     named = [entry.action for entry in given if entry.action]
     spelled = Spellings(named)
     names = list(dict.fromkeys(map(spelled, named))) or [UNNAMED]

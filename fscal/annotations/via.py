@@ -1,13 +1,13 @@
 """Projects of the VGG Image Annotator, version 3."""
 
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pydantic import Field, FiniteFloat
 
+from fscal.annotations.catalog import Catalog
 from fscal.annotations.marks import Exclusion, Mark
 from fscal.annotations.parsing import Schema, validate
-from fscal.data.catalog import Catalog
 from fscal.errors import InputError
 
 _CHECKBOX = 2  # whose value lists the ticked options
@@ -50,13 +50,17 @@ def read(path: Path, document: object, catalog: Catalog) -> None:
     keys = {attribute.aname: key for key, attribute in project.attribute.items() if key in used}
     if not keys:
         raise InputError(f"{path}: no temporal segment has a label")
-    chosen = keys[catalog.choose(path, "attribute", keys)]
+    name, *others = catalog.chosen(path, "attribute", keys)
+    if others:
+        raise InputError(f"{path}: name the attribute of the actions with --label-from: {', '.join(keys)}")
+    catalog.note(f"a VIA project; attribute {name!r}")
+    chosen = keys[name]
     for key, item in project.metadata.items():
         place, view = f"{path}, metadata {key}", project.view.get(item.vid)
         if not view or view.fid_list[0] not in project.file:
             raise InputError(f"{place}: the view {item.vid!r} has no file")
         video = project.file[view.fid_list[0]].fname
-        video = unquote(urlsplit(video).path).rpartition("/")[2] if "://" in video else video
+        video = unquote(video.partition("?")[0]).rpartition("/")[2] if "://" in video else video
         if len(item.z) != 2:
             catalog.exclusions.append(Exclusion("not a temporal segment", video, place=place))
             continue

@@ -1,15 +1,12 @@
 import gzip
 import json
-from collections import Counter
 
 import numpy as np
 import pytest
-from pympi import Eaf
 
-from fscal.data.cleaning import clean
-from fscal.data.formats import read_catalog
 from fscal.errors import InputError
 from fscal.video import write_video
+from tests.annotations.study import prepared as read
 from tests.samples import shared
 
 EXPECTED = [("a", "jump", 1, 2.5), ("a", "sit down", 3, 4)]
@@ -19,12 +16,6 @@ FRAMES = ["SIL"] * 2 + ["jump"] * 3 + ["SIL"] + ["sit down"] * 2
 BORIS = (
     "Media file,Behavior,Behavior type,Start (s),Stop (s)\na.mp4,jump,STATE,1,2.5\na.mp4,sit down,STATE,3,4\n"
 )
-
-
-def read(*paths, **options):
-    videos, left_out = clean(read_catalog(paths, **options), ["SIL"])
-    found = [(i.path, i.label, i.start_s, i.end_s) for video in videos for i in video.instances]
-    return found, Counter(exclusion.reason for exclusion in left_out)
 
 
 def saved(folder, name, content):
@@ -65,11 +56,12 @@ def webhook(video_tag):
     [
         ("x.json.gz", {"database": {"a": {"subset": "Test", "annotations": ANNOTATIONS}}}, {}),
         ("x.json", {"v_a": {"duration_second": 9, "annotations": ANNOTATIONS}}, {}),
+        ("x.json", {"results": {"a.mp4": [each | {"score": 0.5} for each in ANNOTATIONS], "b.mp4": []}}, {}),
         ("x.csv", TABLE, {}),
         ("x.CSV", "Study\n\n" + TABLE.replace(",", ";").replace("2.5", "0:02,5"), {}),
         ("x.txt", TABLE.replace(",", "\t").replace("action", "Actions"), {}),
         ("x.csv", TABLE.replace("action", "What (coded)"), {"label_from": "what coded"}),
-        ("x.csv", "video,in,length,label,verdict\na,1,1.5,jump,yes\na,3,1,sit down,y\na,5,1,jump,no", {}),
+        ("x.csv", "video,in,length,label,verdict\na,1,1.5,jump,yes\na,3,1,sit down,y\na,0,1,jump,no", {}),
         ("x.csv", "id,actions,length\na,jump 1 2.50; sit down 3.00 4.5;,4\nb,,3\n", {}),
         ("x.csv", BORIS, {}),
         ("x.csv", "video;start;end;action;fps\na;1,000;2,500;jump;25,0\na;3,000;4,000;sit down;25,0", {}),
@@ -82,8 +74,19 @@ def webhook(video_tag):
         ("x.json", webhook('<View><Video framerate="$rate"/></View>'), {}),
     ],
 )
-def test_every_format_gives_the_same_instances(tmp_path, name, content, options):
-    assert read(saved(tmp_path, name, content), **options)[0] == EXPECTED
+def test_every_format_gives_the_same_instances_and_examples(study, name, content, options):
+    path = saved(study.folder, f"apart/{name}", content)
+    assert read(path, **options)[0] == EXPECTED
+    study.queries.append(study.video("a.mp4", 4, rate=2))
+    examples = [row[:4] for row in study.read(path, **options) if row[4:] != (False,)]
+    assert examples == [("a.mp4", start, end, label) for _, label, start, end in EXPECTED]
+
+
+def test_whole_files_are_instances_where_their_length_is_known(tmp_path):
+    saved(tmp_path, "1.csv", "video,duration\na,8\n")
+    saved(tmp_path, "2.csv", "video,start,end,action\na.mp4,,,jump\nb.mp4,,,jump\n")
+    found, left_out = read(tmp_path)
+    assert (found, left_out["a whole video of unknown length"]) == ([("a", "jump", 0, 8)], 1)
 
 
 def test_videos_nearby_count_only_if_one_is_annotated(tmp_path):
@@ -117,34 +120,18 @@ def test_numbered_frame_labels_take_their_names_and_the_rate_of_their_video(tmp_
         read(saved(tmp_path, "truth/a.txt", "Labels\n1"), fps=2)
 
 
-def test_an_elan_tier_starts_at_the_origin_of_its_video(tmp_path):
-    eaf = Eaf()
-    eaf.add_linked_file("file:///C:/lab/a.wav", mimetype="audio/x-wav")
-    eaf.add_linked_file("a.mp4", mimetype="video/mp4", time_origin=500)
-    eaf.add_linguistic_type("gloss", "Symbolic_Association", timealignable=False)
-    eaf.add_tier("Meaning", "gloss", parent="default")
-    for _, label, start, end in EXPECTED:
-        eaf.add_annotation("default", int(1000 * start - 500), int(1000 * end - 500), "code")
-        eaf.add_ref_annotation("Meaning", "default", int(1000 * start), label)
-    eaf.to_file(tmp_path / "x.eaf")
-    assert read(tmp_path / "x.eaf", label_from="meaning")[0] == EXPECTED
-    with pytest.raises(InputError, match="--label-from: default, Meaning"):
-        read(tmp_path / "x.eaf")
-
-
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("x.pdf", "", "not an annotation file"),
         ("x.json", "{", "not valid JSON"),
-        ("x.json", {"results": {}}, "database: Field required"),
+        ("x.json", {"version": 1}, "database: Field required"),
         ("x.json", [{"data": UPLOAD, "annotations": [ANSWER]}], "task 1: .*give --fps"),
         ("x.json", [{"data": {"image": "a.png"}}], "names no video"),
         ("x.json", VIA | {"view": {}}, "has no file"),
         ("x.boris", UNTIMED, "event 1: expected a time"),
         ("x.eaf", "<a>", "not an ELAN document"),
         ("x.csv", "video,start,end\na,1,2\n", "no column called action"),
-        ("x.csv", "video,start_frame,end_frame,action\na,1,2,jump\n", "no column called start"),
         ("x.csv", TABLE.replace("a.mp4,3", ",3"), "row 3: the video is empty"),
         ("x.csv", "id,actions\na,c1 2\n", "row 2: 'c1 2' is not a class, a start and an end"),
         ("x.csv", "video,start,end,action,split\na,1,2,b,spare\n", "row 2: 'spare' is not training"),

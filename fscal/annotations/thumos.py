@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fscal.annotations.marks import Mark
+from fscal.annotations.catalog import Catalog
+from fscal.annotations.marks import Mark, blaming
 from fscal.annotations.times import parse_time
-from fscal.data.catalog import Catalog
-from fscal.data.sheet import blaming
 from fscal.errors import InputError
 
 _LINE = re.compile(r"([^\s,;|]+)\s+(\d[\d.,:]*)\s+(\d[\d.,:]*)")
@@ -21,6 +20,8 @@ def is_class_file(lines: Sequence[str]) -> bool:
 
 def read(path: Path, lines: Sequence[str], catalog: Catalog) -> None:
     label = re.sub(r"_(val|validation|test)$", "", path.stem, flags=re.IGNORECASE)
+    catalog.note("THUMOS14's layout")
+    catalog.is_collection = True
     for number, line in enumerate(lines, 1):
         place = f"{path}, line {number}"
         if not line:
@@ -30,6 +31,6 @@ def read(path: Path, lines: Sequence[str], catalog: Catalog) -> None:
                 raise InputError("expected a video, a start and an end")
             mark = Mark(fields[1], label, parse_time(fields[2]), parse_time(fields[3]), place=place)
         if label.casefold() == "ambiguous":
-            catalog.exclusions.append(mark.excluded("marked Ambiguous"))
+            catalog.exclude(mark, "marked Ambiguous")
         else:
             catalog.add(mark)
