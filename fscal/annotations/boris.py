@@ -30,6 +30,10 @@ from fscal.errors import InputError
 TOLERANCE_S = 1.0  # between a file's length as BORIS measured it and as fscal does
 _NO_SUBJECT = "No focal subject"  # as exports spell what a project leaves empty
 _OF_THE_OBSERVATION = ("observation id", "source", "time offset (s)", "media duration (s)", "total length")
+_OF_THE_EVENT = (
+    *("media file name", "media file path", "media file", "behavior"),
+    *("time", "start (s)", "stop (s)", "verdict"),
+)
 
 
 @dataclass
@@ -83,8 +87,9 @@ class _Observation:
 
 
 def is_export(table: Table) -> bool:
-    status = table.called("behavior type", "status")
-    if not (status and status.mostly(edge_of) and table.has("action") and table.has("start", "time")):
+    status = table.called("status")
+    has_kinds = table.called("behavior type") or (status and status.mostly(edge_of))
+    if not (has_kinds and table.has("action") and table.has("start", "time")):
         return False
     has_players = any(key_of(line[0]) == "player1" for line in table.above_header)
     return has_players or bool(
@@ -115,14 +120,14 @@ def _exported_observation(
 def read_export(table: Table, catalog: Catalog) -> None:
     about = {heading: column for heading in _OF_THE_OBSERVATION if (column := table.called(heading))}
     # Before the subject stand the observation's own variables, which users name as they like.
-    subject, media = table.called("subject"), table.called("media file name", "media file path", "media file")
+    subject, of_events = table.called("subject"), set(map(table.called, _OF_THE_EVENT))
     for column in table.columns:
         is_variable = "observation id" in about and subject and column.index < subject.index
-        if column in about.values() or (is_variable and column is not media and column.role != "fps"):
-            column.role = "note" if column in about.values() or column.role == "note" else "context"
+        if is_variable and column not in of_events and column.role != "modifier":
+            column.role = "context"
+    table.columns = [column for column in table.columns if column not in about.values()]
     roles = take_named(table, catalog, has_videos=True)
-    status = table.called("behavior type", "status")
-    roles.take("start or stop", status)
+    roles.take("start or stop", table.called("behavior type", "status"))
     take_rest(roles, [])
     check_times(roles)
     # Until they are placed, events belong to their observation instead of a video.
@@ -131,8 +136,6 @@ def read_export(table: Table, catalog: Catalog) -> None:
     clock = Clock(roles, files, catalog)
     grouped = defaultdict(list)
     for row, mark in rows.timed_marks(roles, ["?"] * len(names), clock, clock.seconds(roles.taken["start"])):
-        if math.isinf(mark.end_s):
-            raise InputError(f"{mark.place}: the time is empty")
         grouped[names[row]].append(
             (row, mark._replace(video=names[row], subject=mark.subject or _NO_SUBJECT))
         )

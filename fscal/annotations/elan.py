@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -26,6 +26,7 @@ from fscal.errors import InputError
 from fscal.video import VIDEO_SUFFIXES
 
 _TIME_HEADING = re.compile(r".+ - (hh:mm:ss\.ms|ss\.msec|msec|PAL.*|NTSC.*)", re.IGNORECASE)
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d\.\d{3}")
 _TIMECODE = re.compile(r"\d+(:\d+){3}")
 
 
@@ -185,16 +186,18 @@ def _layout(row: list[str]) -> tuple[int, int, int] | None:
 
 def read_rows(sheet: Sheet, catalog: Catalog) -> bool:
     """Rows of tier, participant, times and value, with no header. False if the sheet is no such text."""
-    first = next((at for at, row in enumerate(sheet.rows[:20]) if _layout(row)), len(sheet.rows))
+    first = next(
+        (at for at, row in enumerate(sheet.rows[:20]) if sum(map(is_number, row)) > 1), len(sheet.rows)
+    )
     found = list(rows_with_videos(sheet, lambda at: at >= first and not is_remark(sheet.rows[at])))
     body = [sheet.rows[at] for at, _ in found]
-    # A value that is a number can pass for a duration in one row, but not in all.
-    layouts = [_layout(row) for row in body[:200]]
-    if not body or None in layouts:
+    # A value that is a number can pass for a duration in one row, but not in most.
+    layouts = Counter(filter(None, map(_layout, body[:200])))
+    if 2 * layouts.total() < len(body[:200]) or not body:
         return False
-    at, spellings, count = min(filter(None, layouts), key=lambda layout: (layout[1] * layout[2], layout[0]))
+    at, spellings, count = max(layouts, key=lambda layout: (layouts[layout], layout[1], -layout[2]))
     # Two plain numbers after a name could as well be a table of videos that has lost its header.
-    is_evident = spellings * count > 2 or not at or re.fullmatch(r"\d\d:\d\d:\d\d\.\d{3}", body[0][at])
+    is_evident = spellings * count > 2 or not at or any(map(_CLOCK.fullmatch, body[0]))
     if not is_evident or any(is_file_name(cell) for cell in body[0][:at]):
         return False
 

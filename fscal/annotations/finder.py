@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from fscal.annotations.names import some
+from fscal.annotations.names import action_name, some
 from fscal.errors import InputError
 from fscal.records import VideoInfo
 from fscal.video import VIDEO_SUFFIXES, probe
@@ -39,7 +39,7 @@ def bare(name: str) -> str:
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    parts = re.split(r"[\\/]", unicodedata.normalize("NFC", path).casefold())
+    parts = re.split(r"[\\/]", unicodedata.normalize("NFKC", path).casefold())
     return tuple(part for part in parts if part not in ("", "."))
 
 
@@ -120,7 +120,7 @@ class VideoFinder:
             for group in groups:
                 if fitting := [path for path in group if is_fit(path, last)]:
                     return _only(name, last, fitting)
-        raise InputError(f"{name}: no such file")
+        raise InputError(f"{action_name(name)}: no such file")
 
     def _candidates(self, name: str, homes: Sequence[Path]) -> Iterator[list[str]]:
         *folders, last = _parts(name)

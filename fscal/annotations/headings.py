@@ -58,7 +58,12 @@ _TIMED = re.compile(f"{_FILLER}?(?P<word>{'|'.join(_TIME_ROLES)})?{_FILLER}(?P<u
 
 def is_number(cell: str) -> bool:
     """Or a time."""
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)))
+
+
+def is_flag(cell: str) -> bool:
+    """DeepEthogram writes -1 for a frame that was not labelled."""
+    return keyword(cell) in ("0", "1", "-1", "0.0", "1.0", "-1.0", "true", "false")
 
 
 def is_empty(cell: str) -> bool:

@@ -9,7 +9,7 @@ from statistics import median
 
 from fscal.annotations.catalog import Catalog
 from fscal.annotations.clock import Clock
-from fscal.annotations.headings import is_empty, verdict_of
+from fscal.annotations.headings import is_empty, is_number, verdict_of
 from fscal.annotations.marks import Mark
 from fscal.annotations.names import action_name, keyword, some
 from fscal.annotations.roles import Roles, is_binary
@@ -63,13 +63,10 @@ def take_frames(roles: Roles) -> bool:
     flags, count = _flags(roles), len(roles.table.numbers)
     if not flags or "action" in roles or "start" in roles or "video" in roles:
         return bool(flags) and "action" not in roles and roles.has_one_time
-    index = roles.free[0]
-    first = index.cells[0]
-    if index in flags or not (first.isascii() and first.isdigit() and len(first) < 10):
-        if len(flags) < len(roles.free):
-            return False
-        index = Column("its row", list(map(str, range(count))), -1)
-    elif index.cells != list(map(str, range(int(first), int(first) + count))):
+    numbers = [column for column in roles.holding(is_number) if column not in flags]
+    index = numbers[0] if numbers else Column("its row", list(map(str, range(count))), -1)
+    frames = [cell.removesuffix(".0") for cell in index.cells]
+    if not any(frames == list(map(str, range(first, first + count))) for first in (0, 1)):
         return False
     index.role, index.unit = "time", "frames"
     roles.take("start", index)
@@ -115,6 +112,8 @@ def join(marks: list[Mark], steps: dict[str, float], catalog: Catalog) -> None:
     catalog.note("a row for each frame")
     alike, is_labelled = defaultdict(list), any(mark.action for mark in marks)
     for at, mark in enumerate(marks):
+        if mark.end_s == math.inf:
+            raise InputError(f"{mark.place}: the time is empty")
         if not (is_labelled and is_empty(mark.action)):
             alike[mark.video, keyword(mark.action), mark.subject, mark.modifier, mark.verdict].append(
                 (mark.start_s, at)
@@ -133,11 +132,13 @@ def read_matrix(
     catalog.note(f"a row for each frame, with 0 or 1 under {some(map(str, flags))}")
     frames = roles.taken["start"]
     # Frames that start at 1 are counted from 1.
-    is_from_one = frames.unit == "frames" and frames.cells[0] == "1"
+    is_from_one = frames.unit == "frames" and frames.cells[0] in ("1", "1.0")
     for column in flags:
         ones, alike = {cell for cell in column.values if verdict_of(cell)}, defaultdict(list)
         for row, (cell, time_s) in enumerate(zip(column.cells, times_s, strict=True)):
-            if cell in ones and time_s is not None:
+            if cell in ones:
+                if time_s is None:
+                    raise InputError(f"{table.place(row)}: the time is empty")
                 alike[videos[row], subjects[row]].append((time_s - is_from_one * steps[videos[row]], row))
         for (video, subject), marked in alike.items():
             for row, start_s, end_s in _runs(marked, steps[video]):

@@ -12,6 +12,7 @@ from fscal.annotations.catalog import Catalog
 from fscal.annotations.headings import (
     TIME_ROLES,
     edge_of,
+    is_flag,
     is_number,
     key_of,
     read_heading,
@@ -40,11 +41,7 @@ def _is_short_name(cell: str) -> bool:
 
 
 def is_binary(column: Column) -> bool:
-    """DeepEthogram writes -1 for a frame that was not labelled."""
-    values = column.values
-    return 0 < len(values) <= 4 and all(
-        keyword(cell) in ("0", "1", "-1", "0.0", "1.0", "true", "false") for cell in values
-    )
+    return bool(column.values) and all(map(is_flag, column.values))
 
 
 class Roles:

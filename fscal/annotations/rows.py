@@ -64,6 +64,8 @@ def _span(
     roles: Roles, start_s: float | None, end_s: float | None, length_s: float | None
 ) -> tuple[float, float]:
     if start_s is None:
+        if "start or stop" in roles:
+            raise InputError("the time is empty")
         if end_s is not None or (length_s is not None and "start" in roles and "end" not in roles):
             raise InputError("the start is empty")
         return 0.0, math.inf

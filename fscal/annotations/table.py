@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from urllib.parse import unquote
 
 from fscal.annotations.finder import suffix_of
@@ -14,6 +14,7 @@ from fscal.annotations.headings import (
     TIME_ROLES,
     find_header,
     is_empty,
+    is_flag,
     is_number,
     key_of,
     read_heading,
@@ -102,26 +103,27 @@ def rows_with_videos(sheet: Sheet, is_row: Callable[[int], bool]) -> Iterator[tu
             video, is_settled = named, not named.lower().endswith(".eaf")
 
 
-def _header_over_numbers(sheet: Sheet) -> int | None:
-    """A matrix of frames has no heading that is known, only its actions' names."""
-    for at, (row, below) in enumerate(pairwise(sheet.rows[:MAX_TITLE_ROWS])):
-        is_data = all(is_number(cell) or cell.lower() in ("true", "false") for cell in below)
-        if is_data and len(row) == len(below) and not any(map(is_number, row)):
-            return at
-    return None
-
-
 def _is_units(header: list[str], row: list[str]) -> bool:
-    times = [
-        cell for heading, cell in zip(header, row, strict=False) if read_heading(heading).role in TIME_ROLES
-    ]
-    return any(map(unit_of, times)) and not any(map(is_number, row))
+    pairs = zip(header, row, strict=False)
+    if any(read_heading(heading).role in TIME_ROLES and unit_of(cell) for heading, cell in pairs):
+        return not any(map(is_number, row))
+    return "-" in row and all(is_empty(cell) or unit_of(cell) for cell in row)
+
+
+def _header_over_flags(rows: list[list[str]]) -> int | None:
+    """A matrix of frames has no heading that is known, only its actions' names over zeros and ones."""
+    for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if at and any(map(is_flag, row)):
+            header = at - 1 - (at > 1 and _is_units([], rows[at - 1]))
+            is_wide = sum(map(bool, rows[header])) >= sum(map(bool, row)) - 1
+            return header if is_wide and not any(map(is_number, rows[header])) else None
+    return None
 
 
 def read_table(sheet: Sheet) -> Table | None:
     """None if the sheet has no header."""
     rows, (known_at, known) = sheet.rows, find_header(sheet.rows)
-    if (at := known_at if known else _header_over_numbers(sheet)) is None:
+    if (at := known_at if known else _header_over_flags(rows)) is None:
         return None
     header, table = rows[at], Table(sheet, rows[:at])
     units = rows[at + 1] if at + 1 < len(rows) and _is_units(header, rows[at + 1]) else []

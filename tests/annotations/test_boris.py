@@ -79,6 +79,11 @@ def test_a_verdict_added_to_an_export(study):
     assert [row[4] for row in study.read(" / ".join([f"{HEADER},verdict", *rows]))] == [False, True]
 
 
+def test_an_unknown_kind_of_event_does_not_make_an_export_a_plain_table(study):
+    with pytest.raises(InputError, match="row 2: 'ÉTAT' is not"):
+        study.read(f"{HEADER} / {LEAD},s,ÉTAT,15,20")
+
+
 def test_an_old_export_that_omits_a_file_is_refused(study):
     text = "Media file,Total length,Behavior,Behavior type,Start (s),Stop (s) / two.mp4,2100,s,STATE,120,125"
     with pytest.raises(InputError, match="lasts 2100 s but the files it names last 2000 s"):

@@ -136,6 +136,7 @@ def matrix(header, row, frames=338):
     [
         (",background,hug,kick", lambda n, hug, kick: f"{n},{1 - hug - kick},{hug},{kick}"),
         (",background,hug,kick", lambda n, hug, kick: f"{n},-1,-1,-1" if n > 300 else f"{n},0,{hug},{kick}"),
+        (",hug,kick,who, / -,-,-", lambda n, hug, kick: f"{n}.0,{hug},{kick or 'NaN'},AB,"),
         ("hug;kick;never", lambda n, hug, kick: f"{hug};{kick};0"),
         ("hug,kick", lambda n, hug, kick: f"{bool(hug)},{bool(kick)}"),
         ("Frame,hug,kick", lambda n, hug, kick: f"{n + 1},{hug}.0,{kick}.0"),

@@ -205,6 +205,8 @@ def test_ethovisions_manual_scoring(study):
         ("video,when,duration,action / cage.mp4,8,5,hug", "numbers under 'when'"),
         ("video,range / cage.mp4,8-13", "numbers under 'range'"),
         ("a,b,start,end / cage.mp4,other.mp4,1,2", "which of 'a', 'b' holds the video"),
+        ("frame,label / 1,hug / 2,hug / ,hug", "row 4: the time is empty"),
+        ("time,action,type / ,hug,start / 3,hug,stop", "row 2: the time is empty"),
         ("time,action,type / 1,hug,start / 2,hug,pause / 3,hug,stop", "row 3: 'pause' is not start"),
     ],
 )

@@ -35,6 +35,11 @@ def test_text(study, content):
     assert [row[:4] for row in text(study, content)] == [row[:4] for row in study.read(content)] == [HUG]
 
 
+def test_a_damaged_first_row_is_no_title(study):
+    with pytest.raises(InputError, match="row 2: 'soon' is not a time"):
+        text(study, " / ".join(["My export", ROW.replace("00:00:08.000", "soon"), ROW, ROW]))
+
+
 def test_a_value_that_is_a_number(study):
     rows = "moves,,00:00:08.000,00:00:13.000,5 / moves,,00:00:15.000,00:00:18.000,7"
     assert [row[3] for row in text(study, rows)] == ["5", "7"]

@@ -39,7 +39,7 @@ def test_frames_count_as_a_video(study):
 
 def test_composed_and_decomposed_accents_are_one_name(study):
     study.video("é a.mp4")
-    assert found(study, "e\u0301 a.mp4") == "é a.mp4"
+    assert found(study, "e\u0301 a.mp4") == found(study, "é\xa0a") == "é a.mp4"
 
 
 def test_it_stops_where_two_fit(study):

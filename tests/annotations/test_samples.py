@@ -20,7 +20,7 @@ SAMPLES = {
     "boris/events_tabular.csv": (BORIS, 4, 4, ("s", 38.425, 46.1)),
     "boris/aggregated_events.tsv": (BORIS, 18, 10, ("s", 47.805, 73.53)),
     "boris/project.boris": (BORIS, 34, 17, ("s", 47.805, 73.53)),
-    "elan/sample_2.8.eaf.gz": ({"r03_v20_s5.mp4": 3000}, 2029, 2029, ("stroke", 2, 2.4)),
+    "elan/sample_2.8.eaf.gz": ({"r03_v20_s5.mp4": 3000}, 2029, 2029, ("prep", 1.8, 2.4)),
     "via/demo_video_project.json": ({"Alioli_Wikimedia_Wardtmar.mp4": 130}, 5, 8, ("1. break egg", 2, 6.5)),
     "label_studio/timeline_labels_webhook.json": ({"opossum_snow_short.mp4": 1}, 2, 2, ("Car", 0, 0.4)),
     "charades/Charades_v1_train_first300.csv": ({"46GP8.mp4": 24.83}, 2, 1919, ("c092", 11.9, 21.2)),
