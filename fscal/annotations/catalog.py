@@ -94,6 +94,8 @@ class Catalog:
     def unnamed_video(self, path: Path) -> str:
         """For an export that names no video: the one that it is named after, or else the only query."""
         stem = Path(path.name.removesuffix(".gz")).stem
+        if not self.finder.has(stem):
+            stem = stem.removesuffix("_labels")  # as DeepEthogram names it
         if not self.finder.has(stem) and len(self.finder.queries) == 1:
             self.note("video: the only query")
             return str(Path(self.finder.queries[0]).absolute())

@@ -67,7 +67,9 @@ def take_frames(roles: Roles) -> bool:
     index = numbers[0] if numbers else Column("its row", list(map(str, range(count))), -1)
     frames = [cell.removesuffix(".0") for cell in index.cells]
     if not any(frames == list(map(str, range(first, first + count))) for first in (0, 1)):
-        return False
+        raise roles.doubt(
+            f"{index} does not count the rows as frames; call it frame or time if it holds those"
+        )
     index.role, index.unit = "time", "frames"
     roles.take("start", index)
     return True

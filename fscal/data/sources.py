@@ -45,11 +45,12 @@ def read_catalog(
     files = dict.fromkeys(file for path in paths for file in (_files_in(path) if path.is_dir() else [path]))
     homes = listing.parent, Path()
     folder = VideoFolder(videos, homes) if videos else VideoFolder.beside(listing, other_homes=homes)
-    catalog = Catalog(VideoFinder() if folder.is_empty and not videos else folder, choices, fps_outranks=True)
+    finder = VideoFinder() if folder.is_empty and not videos else folder
+    catalog = Catalog(finder, choices, fps_outranks=True)
     reader.read((file for file in files if file.name.lower() not in _CLASS_LISTS), catalog)
     if catalog.marks and not any(mark.action for mark in catalog.marks):
         raise InputError(f"{paths[0]}: no column called action; --label-from names another")
-    found = map(catalog.finder.find, filter(catalog.finder.has, catalog.videos))
+    found = map(folder.find, filter(folder.has, catalog.videos)) if finder is folder else ()
     if not videos and not any(map(may_be_video, found)):
         return catalog, None
     folder.tell_matches(catalog.videos)

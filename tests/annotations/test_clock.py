@@ -163,5 +163,12 @@ def test_frames_that_do_not_fill_the_video_are_pointed_out(study, caplog):
     assert "its frames last 11.2 s" in caplog.text and "another rate?" in caplog.text
 
 
+def test_a_matrix_is_of_the_video_that_it_is_named_after(study):
+    study.video("other.mp4")
+    assert study.read(",hug / 0,1 / 1,1 / 2,1", "other_labels.csv") == [("other.mp4", 0, 0.2, "hug")]
+    with pytest.raises(InputError, match="column 1 does not count the rows as frames"):
+        study.read(",hug / 0,1 / 5,1 / 7,1")
+
+
 def test_frames_far_apart_are_instants(study):
     assert study.read("frame,label / 30,peck / 60,peck") == [("cage.mp4", n, n + 2, "peck") for n in (1, 3)]
