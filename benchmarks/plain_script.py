@@ -41,7 +41,7 @@ def find(query: Tensor, supports: list[Tensor]) -> tuple[Tensor, Tensor]:
 
 def frames_of(path: str) -> Iterator[np.ndarray]:
     with av.open(path) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         due_s = 0.0
         for frame in container.decode(video=0):
             if frame.time >= due_s:

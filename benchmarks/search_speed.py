@@ -18,7 +18,7 @@ PLAIN_SCRIPT = CHECKOUT / "benchmarks" / "plain_script.py"
 DECODE = """
 import av, sys
 container = av.open(sys.argv[1])
-container.streams.video[0].thread_type = "AUTO"
+container.streams.video[0].codec_context.thread_type = "AUTO"
 for _ in container.decode(video=0): pass
 """
 START_UP = "import fscal.job.run, fscal.inference.default"

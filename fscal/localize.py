@@ -14,6 +14,7 @@ import tyro
 from tyro.conf import UseAppendAction, arg
 
 import fscal
+from fscal.annotations.choices import Choices
 from fscal.console import command
 from fscal.errors import InputError, reason_for
 from fscal.export import Format
@@ -33,6 +34,7 @@ log = logging.getLogger("fscal.localize")  # __name__ is __main__ under python -
 # An option that is given twice adds to its list.
 Words = UseAppendAction[tuple[tuple[str, ...], ...]]
 _EXAMPLES = "EXAMPLE [EXAMPLE ...]"
+_REPLACED_BY_MARKS = "--support", "--not", "--subject", "--modifier", "--label-from", "--min-score"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,12 @@ class Options:
     """Folder for the results. The same command resumes; another moves them to DIR/earlier-results."""
     not_: Annotated[Words, arg(name="not", metavar=_EXAMPLES, help_behavior_hint="")]
     """Counter-examples: what looks like the action but is not. Written like supports."""
+    subject: Annotated[Words, arg(metavar="NAME [NAME ...]", help_behavior_hint="")]
+    """Of a table's marks, keep only these subjects'."""
+    modifier: Annotated[Words, arg(metavar="NAME [NAME ...]", help_behavior_hint="")]
+    """Of a table's marks, keep only those that have one of these modifiers."""
+    label_from: Annotated[str | None, arg(metavar="NAME", help_behavior_hint="")] = None
+    """The table column, ELAN tier or VIA attribute that holds the actions."""
     export: Annotated[UseAppendAction[tuple[tuple[Format, ...], ...]], arg(help_behavior_hint="")]
     """What to write beside segments.json, segments.csv and report.html."""
     min_score: Annotated[float | None, arg(metavar="SCORE", help_behavior_hint="")] = None
@@ -91,7 +99,7 @@ def _without_examples(argv: Sequence[str]) -> list[str]:
     kept, keeping = [], True
     for word in argv:
         if word.startswith("--"):
-            keeping = word.partition("=")[0].replace("_", "-") not in ("--support", "--not", "--min-score")
+            keeping = word.partition("=")[0].replace("_", "-") not in _REPLACED_BY_MARKS
         if keeping:
             kept.append(word)
     return kept
@@ -138,7 +146,12 @@ def main(argv: Sequence[str] | None = None) -> None:
             min_score=options.min_score,
             shaping=shaping,
             crop=crop,
-            fps=options.fps,
+            choices=Choices(
+                options.fps,
+                options.label_from,
+                tuple(chain(*options.subject)),
+                tuple(chain(*options.modifier)),
+            ),
             join=options.join,
             thumbnails=options.thumbnails,
             other_arguments=_without_examples(argv),

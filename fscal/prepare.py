@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import tyro
 from rich.table import Table
@@ -22,7 +21,7 @@ from fscal.data.prepared import Revision, Statistics, make_revision
 from fscal.data.revisions import RULES, Rules, RulesName, common_instance, recognize
 from fscal.data.sources import read_catalog
 from fscal.errors import InputError
-from fscal.files import PARTIAL_PREFIX, write_text
+from fscal.files import atomic_folder, write_text
 
 log = logging.getLogger("fscal.prepare")  # __name__ is __main__ under python -m
 MAX_EPISODES = 100_000
@@ -92,18 +91,11 @@ def _split(options: Options, videos: Sequence[AnnotatedVideo], rules: Rules) -> 
 
 
 def _write(out: Path, revisions: Mapping[str, Revision], videos: Path | None, **reports: object) -> None:
-    """The folder appears whole or not at all."""
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out.parent) as scratch:
-        folder = Path(scratch) / out.name
+    with atomic_folder(out) as folder:
         for name, revision in revisions.items():
             revision.write(folder / name, videos)
         for name, report in reports.items():
             write_text(folder / f"{name}.json", json.dumps(report, indent=1, default=asdict))
-        if out.exists():
-            out.rmdir()
-        folder.rename(out)
 
 
 def _print(

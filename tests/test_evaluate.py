@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fscal import evaluate, metrics, train
-from fscal.data import unpacking
+from fscal.annotations import unpacking
 from fscal.metrics import Labelled, class_average_precisions
 from tests.feature_sets import TINY, write_feature_set
 from tests.samples import shared

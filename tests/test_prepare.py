@@ -1,17 +1,20 @@
 import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 
-from fscal import evaluate, prepare
+from fscal import InputError, evaluate, prepare
 from fscal.config import PRESETS
 from fscal.data.annotations import read_annotations
 from fscal.data.episodes import read_episodes
 from fscal.data.mirror import as_filmed
 from fscal.data.sampling import labels_of, split_classes
+from fscal.files import atomic_folder
 from fscal.training.corpus import open_corpus
 from fscal.video import write_video
 from tests.samples import shared
@@ -172,3 +175,18 @@ def test_training_reads_only_the_range_of_a_common_instance_query(study):
         corpus.query(query).timeline for group in corpus.training.queries.values() for query in group
     ]
     assert {(timeline.start_s, timeline.end_s) for timeline in timelines} == {(0, 6), (3, 10)}
+
+
+def test_a_folder_appears_whole_and_clears_what_a_killed_run_left(tmp_path):
+    script = (
+        "import os, sys, pathlib, fscal.files as f\nwith f.atomic_folder(pathlib.Path(sys.argv[1])) as d:"
+    )
+    subprocess.run(
+        [sys.executable, "-c", f"{script} (d / 'old').touch(); os._exit(0)", tmp_path / "out"], check=True
+    )
+    assert [path.name for path in tmp_path.iterdir()] == [".partial-out"]
+    with atomic_folder(tmp_path / "out") as folder:
+        (folder / "new").touch()
+        with pytest.raises(InputError, match="another run is writing"), atomic_folder(tmp_path / "out"):
+            pass
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "out", tmp_path / "out" / "new"]

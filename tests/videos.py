@@ -65,8 +65,8 @@ def encode(
         options = {"x264-params": X264, "preset": "veryfast"} if codec == "libx264" else {}
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate, options)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.thread_count = pixel_format, 1
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = pixel_format, 1
         prepare(stream)
         if sound is not None:
             _add_sound(container, sound, sound_start_s)

@@ -1,7 +1,7 @@
 """From a video's name, as annotations write it, to its file."""
 
 # os.path answers False for names that are too long or hold a NUL, and is far quicker for each row.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH120, PTH122
+# ruff: noqa: PTH100, PTH111, PTH112, PTH120, PTH122
 
 import logging
 import os
@@ -17,6 +17,7 @@ from fscal.annotations.names import action_name, some
 from fscal.errors import InputError
 from fscal.records import VideoInfo
 from fscal.video import VIDEO_SUFFIXES, probe
+from fscal.video.numbered import exists
 
 log = logging.getLogger(__name__)
 Describe = Callable[[str], VideoInfo]
@@ -110,7 +111,7 @@ class VideoFinder:
     def search(self, name: str, homes: Sequence[Path]) -> str:
         spelled = os.path.expanduser(name.replace("\\", "/"))
         for path in (str(home / spelling) for home in homes for spelling in (name, spelled)):
-            if path in self._known or os.path.isfile(path):
+            if path in self._known or (exists(path) and not os.path.isdir(path)):
                 return path
         if name in self._known:
             return name

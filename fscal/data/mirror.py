@@ -41,9 +41,9 @@ def _write_mirrored(source: str, path: Path) -> None:
             copies = {stream.index: writer.add_stream_from_template(stream, opaque=True) for stream in kept}
             for picture in writer.streams.video:
                 picture.set_display_matrix([a, b, 0, c, d, 0, 0, 0, 1 << 30])
-            for packet in reader.demux(kept):
+            for packet in reader.demux(tuple(kept)):
                 if packet.size:
-                    packet.stream = copies[packet.stream.index]
+                    packet.stream = copies[packet.stream_index]
                     writer.mux(packet)
 
 

@@ -1,7 +1,6 @@
 """An OpenTimelineIO timeline: one action after another, each on a picture track and a sound track."""
 
 import math
-import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,18 +12,12 @@ from fscal.answer import Answer, Search
 from fscal.export.sound import is_audible
 from fscal.files import write_text
 from fscal.records import Clip, Hit, VideoInfo
+from fscal.timecode import timecode_frames
 
 
 def _first_frame(video: VideoInfo) -> int:
-    """The frame count of the embedded start timecode, at any rate; OTIO's parser knows only SMPTE's."""
-    timecode = re.fullmatch(r"(\d+):(\d+):(\d+)([:;.])(\d+)", video.start_timecode or "")
-    if not timecode:
-        return 0
-    hours, minutes, seconds, frames = (int(timecode[group]) for group in (1, 2, 3, 5))
-    minutes, nominal = 60 * hours + minutes, round(video.frame_rate)
-    # Drop-frame counting skips 2 numbers in 30 at the start of each minute but every tenth.
-    dropped = 0 if timecode[4] == ":" else nominal // 15 * (minutes - minutes // 10)
-    return (60 * minutes + seconds) * nominal + frames - dropped
+    """At any rate; OTIO's parser knows only SMPTE's."""
+    return timecode_frames(video.start_timecode or "", video.frame_rate) or 0
 
 
 def _frames(video: VideoInfo, clip: Clip) -> TimeRange:

@@ -18,7 +18,7 @@ from fscal.video import decoder_name
 MAX_EXAMPLES = 2000
 MAX_EXAMPLE_S = 1800
 MAX_EXAMPLES_HOURS = 10  # together, since all their features are held in memory
-_END_SLACK_S = 0.5  # times read off a player are rounded, often upwards
+END_SLACK_S = 0.5  # times read off a player are rounded, often upwards
 
 
 class Localizer:
@@ -74,7 +74,7 @@ class Localizer:
         clip = clip if isinstance(clip, Clip) else Clip(clip)
         duration_s = self.describe(clip.path).duration_s
         end_s = duration_s if clip.end_s is None else clip.end_s
-        if clip.start_s >= duration_s or end_s > duration_s + _END_SLACK_S:
+        if clip.start_s >= duration_s or end_s > duration_s + END_SLACK_S:
             raise InputError(f"{clip}: the range lies outside the video, which lasts {duration_s:.2f} s")
         return Clip(clip.path, clip.start_s, min(end_s, duration_s))
 

@@ -10,13 +10,14 @@ from fscal.annotations.marks import blaming
 from fscal.annotations.names import Spellings, action_name
 from fscal.annotations.reader import is_annotation_file
 from fscal.annotations.times import parse_time
-from fscal.answer import Action, Example
+from fscal.answer import Action, Example, across
 from fscal.errors import InputError
-from fscal.inference.localizer import Localizer
+from fscal.inference.localizer import END_SLACK_S, Localizer
 from fscal.job import tables
-from fscal.job.entries import Entry
+from fscal.job.entries import Entry, Following
 from fscal.job.listing import list_examples
 from fscal.records import Clip
+from fscal.video.numbered import exists, numbered_frames
 
 UNNAMED = "action"
 
@@ -35,11 +36,11 @@ def _readings(text: str) -> Iterator[tuple[str, str, str | None]]:
 def parse_example(text: str) -> tuple[str, Clip]:
     """The action's name, or "", and the clip. File names may hold = and @: what exists decides."""
     for name, path, times in _readings(text):
-        if not os.path.exists(path):  # noqa: PTH110 (false, not an error, for "" and for overlong names)
+        if not exists(path):
             continue
         if times is None:
             return action_name(name), Clip(path)
-        if Path(path).is_dir() or is_annotation_file(Path(path)):
+        if (Path(path).is_dir() and not numbered_frames(path)) or is_annotation_file(Path(path)):
             raise InputError(f"{text}: only a video can have a range")
         with blaming(text):
             if len(ends := re.split("[-–]", times)) != 2 or not any(ends):
@@ -61,26 +62,41 @@ def _folder_entries(folder: str, name: str) -> list[Entry]:
 
 
 def _entries(
-    texts: Sequence[str], queries: Sequence[str], localizer: Localizer, choices: Choices
+    texts: Sequence[str], queries: Sequence[str], localizer: Localizer, choices: Choices, following: Following
 ) -> Iterator[Entry]:
     for name, clip in map(parse_example, texts):
         path = Path(clip.path)
-        if path.is_dir():
+        if path.is_dir() and clip == Clip(clip.path):  # with a range, it is a video's frames
             yield from _folder_entries(clip.path, name)
         elif is_annotation_file(path) and path.is_file():
-            yield from tables.read_examples(path, queries, localizer.describe, choices, name)
+            yield from tables.read_examples(path, queries, localizer.describe, choices, name, following)
         else:
             yield Entry(clip, name)
 
 
-def _action(name: str, entries: list[tuple[Entry, bool]], localizer: Localizer) -> Action:
+def _pieces(clip: Clip, localizer: Localizer, following: Following) -> list[Clip]:
+    """A range that runs on into its recording's next parts is an example in each."""
+    video = localizer.describe(clip.path)
+    if clip.end_s and clip.start_s < video.duration_s < clip.end_s:
+        parts = [video, *following(clip.path)]
+        pieces = across(parts, clip.start_s, clip.end_s)
+        seen = [piece for part, piece in pieces if (piece.end_s or 0) - piece.start_s >= 1 / part.frame_rate]
+        if len(parts) > 1 and seen and clip.end_s <= sum(part.duration_s for part in parts) + END_SLACK_S:
+            return seen
+    return [localizer.resolve(clip)]
+
+
+def _action(
+    name: str, entries: list[tuple[Entry, bool]], localizer: Localizer, following: Following
+) -> Action:
     # An example that is given again counts once, with its latest verdict.
     unique: dict[tuple[Path, float, float | None], tuple[Example, bool]] = {}
     for entry, accepted in entries:
         with blaming(entry.place):
-            clip = localizer.resolve(entry.clip)
-        example = Example(clip, localizer.describe(clip.path))
-        unique[Path(clip.path).resolve(), clip.start_s, clip.end_s] = example, accepted
+            clips = _pieces(entry.clip, localizer, following)
+        for clip in clips:
+            example = Example(clip, localizer.describe(clip.path))
+            unique[Path(clip.path).resolve(), clip.start_s, clip.end_s] = example, accepted
     supports = tuple(example for example, accepted in unique.values() if accepted)
     if not supports:
         raise InputError(f"{entries[0][0].place or entries[0][0].clip}: {name!r} has only counter-examples")
@@ -93,9 +109,11 @@ def gather_actions(
     queries: Sequence[str],
     localizer: Localizer,
     choices: Choices = DEFAULT_CHOICES,
+    following: Following = lambda path: (),
 ) -> tuple[Action, ...]:
     given, against = (
-        list(_entries(texts, queries, localizer, choices)) for texts in (supports, counter_examples)
+        list(_entries(texts, queries, localizer, choices, following))
+        for texts in (supports, counter_examples)
     )
     named = [entry.action for entry in given if entry.action]
     spelled = Spellings(named)
@@ -118,4 +136,4 @@ def gather_actions(
         else:  # unnamed, or an example of something else: it counts against every action
             for entries in grouped.values():
                 entries.append((entry, False))
-    return tuple(_action(name, entries, localizer) for name, entries in grouped.items())
+    return tuple(_action(name, entries, localizer, following) for name, entries in grouped.items())

@@ -10,7 +10,7 @@ from pathlib import Path
 from fscal.errors import InputError
 from fscal.job.folder import results_in
 from fscal.video.kinds import Kind, kind_of
-from fscal.video.numbered import sequences
+from fscal.video.numbered import exists, sequences
 from fscal.video.pictures import look_like_frames
 
 log = logging.getLogger(__name__)
@@ -137,7 +137,7 @@ def _identity(path: str) -> object:
 
 
 def _is_range(query: str) -> bool:
-    return not os.path.exists(query) and os.path.exists(query.rpartition("@")[0])  # noqa: PTH110
+    return not exists(query) and exists(query.rpartition("@")[0])
 
 
 def list_queries(queries: Sequence[str]) -> Listing:

@@ -19,6 +19,7 @@ from fscal.features.store import current_store
 from fscal.inference.base import OnProgress
 from fscal.job.videos import Query, Recording, Videos, passing_bar
 from fscal.job.workers import Failure, Reader, ReaderT
+from fscal.records import VideoInfo
 from fscal.video import read_frames
 from fscal.video.footage import MAX_HOURS
 
@@ -148,3 +149,11 @@ def gather_recordings(
     recording_of = {part: recording for recording in joined for part in recording}
     wanted = (recording_of.get(query, (query,)) for query in queries)
     return list({recording[0]: recording for recording in wanted}.values())
+
+
+def parts_after(path: str, recordings: Sequence[Recording]) -> list[VideoInfo]:
+    for parts in recordings:
+        for at, part in enumerate(parts[:-1]):
+            if Path(part.video.path).resolve() == Path(path).resolve():
+                return [later.video for later in parts[at + 1 :]]
+    return []

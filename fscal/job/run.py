@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from fscal import export
+from fscal.annotations.choices import DEFAULT_CHOICES, Choices
 from fscal.answer import Answer
 from fscal.errors import FatalError, InputError, reason_for
 from fscal.inference.localizer import Localizer
@@ -16,7 +17,7 @@ from fscal.job.batch import Batch
 from fscal.job.examples import gather_actions, parse_example
 from fscal.job.folder import ResultsFolder, fingerprint
 from fscal.job.listing import list_queries
-from fscal.job.parts import gather_recordings
+from fscal.job.parts import gather_recordings, parts_after
 from fscal.job.searches import load, searches, with_odd_supports
 from fscal.job.shaping import Shaping
 from fscal.job.videos import Query, Videos
@@ -40,7 +41,7 @@ class Job:
     min_score: float | None = None
     shaping: Shaping = field(default_factory=Shaping)
     crop: Crop | None = None
-    fps: float | None = None
+    choices: Choices = DEFAULT_CHOICES
     join: Sequence[Sequence[str]] = ()
     thumbnails: int = 0
     other_arguments: Sequence[str] = ()
@@ -89,7 +90,10 @@ def run(job: Job, workers: Workers[Localizer]) -> Outcome:
     videos = Videos(workers, listing.failures)
     # Opening an archive takes long, so it waits until the examples are known to be sound, or need it.
     open_recordings = cache(lambda: gather_recordings(videos, videos.open(listing.footage), job.join))
-    actions = gather_actions(job.supports, job.counter_examples, listing.footage, localizer)
+    following = cache(lambda path: parts_after(path, open_recordings()) if job.join else [])
+    actions = gather_actions(
+        job.supports, job.counter_examples, listing.footage, localizer, job.choices, following
+    )
     inputs = [parse_example(text)[1].path for text in [*job.supports, *job.counter_examples]]
     inputs += [each.clip.path for action in actions for each in action.supports + action.counter_examples]
     folder = ResultsFolder(job.out)
@@ -131,7 +135,7 @@ def run(job: Job, workers: Workers[Localizer]) -> Outcome:
             threshold,
             key,
             crop=job.crop,
-            fps=job.fps,
+            fps=job.choices.fps,
             left_out=listing.left_out,
             # A file that is an example too had one content or the other, and its hits matter more.
             digests=batch.digests | {query.video.path: query.digest for query in queries},

@@ -14,13 +14,13 @@ from fscal.annotations.finder import Describe, VideoFinder
 from fscal.annotations.marks import Exclusion, Mark
 from fscal.annotations.names import Spellings
 from fscal.errors import InputError
-from fscal.job.entries import POINT_REACH_S, Entry
+from fscal.job.entries import POINT_REACH_S, Entry, Following
 from fscal.records import Clip
 
 log = logging.getLogger(__name__)
 
 
-def _clip(mark: Mark, catalog: Catalog) -> Clip | None:
+def _clip(mark: Mark, catalog: Catalog, following: Following) -> Clip | None:
     """The range itself, or the video around an instant. None if it is too short to show anything."""
     path = catalog.finder.find(mark.video)
     if mark.end_s == math.inf:
@@ -28,15 +28,18 @@ def _clip(mark: Mark, catalog: Catalog) -> Clip | None:
     info, start_s, end_s = catalog.finder.describe(mark.video), mark.start_s, mark.end_s
     if end_s < start_s:
         raise InputError(f"{start_s:g}-{end_s:g} s: a range must end after its start")
+    last_s = info.duration_s
+    if start_s < last_s < end_s:
+        last_s += sum(part.duration_s for part in following(path))
     # Data sets overshoot by more than those who read their times off a player.
-    is_past = (start_s if catalog.is_collection else end_s) > info.duration_s + TOLERANCE_S
+    is_past = (start_s if catalog.is_collection else end_s) > last_s + TOLERANCE_S
     if is_past or end_s < 0 or info.duration_s <= start_s < end_s:
         raise InputError(
             f"{path}@{start_s:g}-{end_s:g}: the range lies outside the video,"
             f" which lasts {info.duration_s:.2f} s"
         )
     reach_s = POINT_REACH_S if start_s == end_s else 0
-    start_s, end_s = max(start_s - reach_s, 0), min(end_s + reach_s, info.duration_s)
+    start_s, end_s = max(start_s - reach_s, 0), min(end_s + reach_s, last_s)
     is_seen = end_s - start_s >= 0.5 / info.frame_rate or (info.is_still and end_s > start_s)
     return Clip(path, round(start_s, 9), round(end_s, 9)) if is_seen else None
 
@@ -53,7 +56,12 @@ def _warn(exclusions: Iterable[Exclusion]) -> None:
 
 
 def read_examples(
-    path: Path, queries: Sequence[str], describe: Describe, choices: Choices = DEFAULT_CHOICES, only: str = ""
+    path: Path,
+    queries: Sequence[str],
+    describe: Describe,
+    choices: Choices = DEFAULT_CHOICES,
+    only: str = "",
+    following: Following = lambda path: (),
 ) -> list[Entry]:
     """`only` picks one action's marks, and names those that have no action."""
     finder = VideoFinder([path.parent, Path()], map(str, path.parent.iterdir()), queries, describe)
@@ -62,7 +70,7 @@ def read_examples(
     spelled, entries, problems = Spellings(mark.action for mark in catalog.marks), [], []
     for mark in catalog.marks:
         try:
-            clip = _clip(mark, catalog)
+            clip = _clip(mark, catalog, following)
         except InputError as error:
             if not catalog.is_collection:
                 raise InputError(f"{mark.place}: {error}") from None

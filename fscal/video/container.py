@@ -29,7 +29,7 @@ _LOG_LEVEL = threading.Lock()
 
 def open_container(path: str) -> InputContainer:
     try:
-        return av.open(f"file:{file_state(path).absolute_path}", options=_OPTIONS, metadata_errors="replace")
+        return av.open(f"file:{file_state(path).absolute_path}", options=_OPTIONS)
     except (av.FFmpegError, EOFError) as error:
         is_forbidden = getattr(error, "errno", None) == errno.EACCES
         cause = "permission denied" if is_forbidden else "not a video or picture, or its header is damaged"
@@ -54,7 +54,13 @@ def video_stream(container: InputContainer, path: str) -> VideoStream:
     streams = [s for s in streams if s.codec_context is not None]
     if not streams:
         raise InputError(f"{path}: its video codec is unknown, or its header is damaged")
-    chosen = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
+    chosen = max(
+        streams,
+        key=lambda s: (
+            bool(s.disposition & Disposition.default),
+            s.codec_context.width * s.codec_context.height,
+        ),
+    )
     for stream in container.streams:
         if stream is not chosen:
             stream.discard = Discard.all
@@ -69,7 +75,7 @@ def declared_margins(container: InputContainer, stream: VideoStream) -> tuple[in
         level = av.logging.get_level()
         av.logging.set_level(av.logging.INFO)
         try:
-            description = container.dumps_format()  # type: ignore[attr-defined]
+            description = container.dumps_format()
         finally:
             av.logging.set_level(level)
     own = rf"^  Stream #0:{stream.index}\b.*\n(?:    .*\n)*?      Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)$"

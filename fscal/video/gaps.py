@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 
 from fscal.records import Gap
 from fscal.video.container import open_container
-from fscal.video.timing import Floats, Ints, PacketTable
+from fscal.video.timing import MAX_REORDER, Floats, Ints, PacketTable
 
 NO_FRAMES, CUT_SHORT, DAMAGED = "no frames", "cut short", "damaged"
 
@@ -94,3 +94,16 @@ def _ends_abruptly(path: str, container: InputContainer) -> bool:
     with Path(path).open("rb") as file:
         file.seek(max(0, size - _BLANK_TAIL_BYTES))
         return not any(file.read())
+
+
+def with_damage(
+    holes: Iterator[tuple[int, Gap]], table: PacketTable, shown: Ints, times_s: Floats, duration_s: float
+) -> Iterator[Gap]:
+    """Where bytes were lost, the frames up to the next keyframe lean on pictures that are gone."""
+    resumed = after_skipped_bytes(table)
+    keys = np.append(np.flatnonzero(table.is_keyframe[shown]), len(shown))
+    for frame, gap in holes:
+        if 0 < frame < len(shown) and (np.abs(resumed - shown[frame]) <= MAX_REORDER).any():
+            key = keys[np.searchsorted(keys, frame)]
+            gap = Gap(gap.start_s, float(times_s[key]) if key < len(shown) else duration_s, DAMAGED)
+        yield gap

@@ -62,7 +62,7 @@ def kind_of(path: str) -> Kind:
                 not (claimed or is_document or is_text)
                 and streams
                 and streams[0].codec_context
-                and streams[0].width
+                and streams[0].codec_context.width
             ):
                 is_alone = (
                     sum(1 for _, p in zip(range(2), container.demux(streams[0]), strict=False) if p.size) < 2

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from fscal.errors import InputError
 from fscal.video.suffixes import STILL_SUFFIXES
@@ -54,3 +55,10 @@ def numbered_frames(path: str) -> Frames:
         raise InputError(f"{path}: holds several runs of pictures; name one, such as {first} or {second}")
     frames = found.get(wanted or next(iter(found), ""), [])
     return [(number, os.path.join(folder, name)) for number, name in frames]
+
+
+def exists(path: str) -> bool:
+    """As a file, a folder or a pattern of frames. False, not an error, for "" and for overlong names."""
+    with suppress(InputError):
+        return os.path.exists(path) or bool(numbered_frames(path))
+    return False

@@ -119,7 +119,9 @@ def as_rate(fps: float) -> Fraction:
     return max(Fraction(fps).limit_denominator(_MAX_RATE), Fraction(1, _MAX_RATE))
 
 
-def frame_rate(interval_s: float | None, declared: Iterable[Fraction | None], interlaced: bool) -> Fraction:
+def frame_rate(
+    interval_s: float | None, declared: Iterable[Fraction | av.AVRational | None], interlaced: bool
+) -> Fraction:
     """The first declared rate that the timestamps bear out, or else theirs."""
     rates = [Fraction(rate.numerator, rate.denominator) for rate in declared if rate]
     if interval_s is None:

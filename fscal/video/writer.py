@@ -32,8 +32,10 @@ class PictureTrack:
     def __init__(self, container: OutputContainer, size: tuple[int, int], frame_rate: Fraction):
         self._container = container
         self._stream = container.add_stream("libx264", frame_rate, {"preset": "veryfast", "crf": "18"})
-        self._stream.height, self._stream.width = (side + side % 2 for side in size)
-        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.height, self._stream.codec_context.width = (
+            side + side % 2 for side in size
+        )
+        self._stream.codec_context.pix_fmt = "yuv420p"
         codec = self._stream.codec_context
         codec.colorspace, codec.color_range = BT709_MATRIX, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
@@ -45,8 +47,8 @@ class PictureTrack:
     def write(self, picture: Picture) -> None:
         frame = self._reformatter.reformat(
             VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24"),
-            self._stream.width,
-            self._stream.height,
+            self._stream.codec_context.width,
+            self._stream.codec_context.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

@@ -99,3 +99,14 @@ def test_refusals():
     ]:
         with pytest.raises(InputError, match=message):
             gathered(supports, counter_examples)
+
+
+def test_the_command_chooses_among_marks_and_the_report_does_not_repeat_the_choice(method, localize):
+    Path("t.csv").write_text(
+        "video,start,end,first,second,subject,modifier\n"
+        "a.mp4,0,1,hug,near,Ann,soft\na.mp4,0.5,1,kick,far,Bob,soft\na.mp4,0,0.5,push,apart,Bob,hard\n"
+    )
+    choices = "--label-from", "second", "--subject", "bob", "--modifier", "soft"
+    run = localize("--support", "t.csv", "--query", "a.mp4", "--out", "out", *choices)
+    assert (run.status, "1 example: far (1)" in run.err) == (0, True), run.err
+    assert not any(option in Path("out/report.html").read_text("utf-8") for option in choices[::2])

@@ -29,7 +29,7 @@ def test_written_video_reads_back(tmp_path):
     write_video(tmp_path / "v.mp4", map(picture, range(30)), 30000 / 1001)
     with av.open(tmp_path / "v.mp4") as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.pix_fmt, stream.average_rate) == (
+        assert (stream.name, stream.codec_context.pix_fmt, stream.average_rate) == (
             "h264",
             "yuv420p",
             Fraction(30000, 1001),
