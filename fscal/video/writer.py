@@ -32,10 +32,9 @@ class PictureTrack:
     def __init__(self, container: OutputContainer, size: tuple[int, int], frame_rate: Fraction):
         self._container = container
         self._stream = container.add_stream("libx264", frame_rate, {"preset": "veryfast", "crf": "18"})
-        self._stream.codec_context.height, self._stream.codec_context.width = (
-            side + side % 2 for side in size
-        )
-        self._stream.codec_context.pix_fmt = "yuv420p"
+        codec = self._stream.codec_context
+        codec.height, codec.width = (side + side % 2 for side in size)
+        codec.pix_fmt = "yuv420p"
         codec = self._stream.codec_context
         codec.colorspace, codec.color_range = BT709_MATRIX, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
