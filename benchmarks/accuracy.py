@@ -11,9 +11,10 @@ import tyro
 from accuracy_studies import STUDIES, Track, percent, pooled
 
 from fscal import Localizer
-from fscal.data.episodes import read_episodes
-from fscal.evaluation import evaluate, with_shots
-from fscal.records import Preset
+from fscal.datasets.episodes import read_episodes
+from fscal.evaluation import evaluate
+from fscal.evaluation.episodes import with_shots
+from fscal.features.presets import Preset
 
 Study = Literal["methods", "shots", "examples", "extremes", "ablation"]
 

@@ -11,15 +11,16 @@ import torch
 from PIL import Image
 
 from fscal import Clip, Localizer, ops
-from fscal.backbones import motion, xclip
-from fscal.backbones.motion import TICKS_PER_SECOND
-from fscal.data.annotations import read_annotations
+from fscal.datasets.annotated import read_annotations
+from fscal.datasets.records import Episode
 from fscal.devices import choose_device
-from fscal.evaluation import Pool, run_episodes, with_shots, with_wrong_supports
-from fscal.inference.default import DefaultMethod
+from fscal.evaluation import Pool
+from fscal.evaluation.episodes import run_episodes, with_shots, with_wrong_supports
+from fscal.features.backbones import motion, xclip
+from fscal.features.backbones.motion import TICKS_PER_SECOND
 from fscal.matching.search import search
 from fscal.matching.settings import Settings
-from fscal.records import Episode
+from fscal.search.default_method import DefaultMethod
 from fscal.video import cut, probe, read_frames
 
 Rows = Iterator[list[str]]

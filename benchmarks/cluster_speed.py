@@ -16,7 +16,7 @@ import psutil
 import tyro
 from checkout import CHECKOUT
 
-from fscal.records import Preset
+from fscal.features.presets import Preset
 from fscal.video import probe
 
 ROUNDING = 0.01  # workers have fewer threads, so their sums are taken in another order

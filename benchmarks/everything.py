@@ -49,10 +49,10 @@ def write_inputs(folder: Path, seed: int) -> None:
     from evaluator_speed import generate
     from search_speed import join_copies
 
-    from fscal.data.demo import write_demo
-    from fscal.data.episodes import write_episodes
-    from fscal.records import Clip
+    from fscal.datasets.demo import write_demo
+    from fscal.datasets.episodes import write_episodes
     from fscal.video import cut
+    from fscal.video.records import Clip
 
     episodes, choose = write_demo(folder / "data", seed), random.Random(seed)
     cut([Clip(episode.query.path) for episode in episodes[:2]], folder / "two.mp4")

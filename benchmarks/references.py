@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from fscal import ops
-from fscal.backbones import Backbone
-from fscal.backbones.timm import Timm
-from fscal.features import Extractor
-from fscal.inference.base import Findings, Searcher
+from fscal.features.backbones import Backbone
+from fscal.features.backbones.timm import Timm
+from fscal.features.extract import Extractor
 from fscal.matching.streams import bin_means
-from fscal.records import Clip
+from fscal.search.method import Findings, Searcher
+from fscal.video.records import Clip
 
 CPU = torch.device("cpu")
 

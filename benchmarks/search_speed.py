@@ -11,8 +11,9 @@ import tyro
 from checkout import CHECKOUT
 from processes import timed_process
 
-from fscal.records import Clip, Preset
+from fscal.features.presets import Preset
 from fscal.video import cut, probe
+from fscal.video.records import Clip
 
 PLAIN_SCRIPT = CHECKOUT / "benchmarks" / "plain_script.py"
 DECODE = """
@@ -21,7 +22,7 @@ container = av.open(sys.argv[1])
 container.streams.video[0].codec_context.thread_type = "AUTO"
 for _ in container.decode(video=0): pass
 """
-START_UP = "import fscal.job.run, fscal.inference.default"
+START_UP = "import fscal.search.run, fscal.review, fscal.search.default_method"
 
 
 @dataclass(frozen=True)

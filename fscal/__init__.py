@@ -1,20 +1,24 @@
 """Find an action in hours of video from a few example clips."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from fscal.lazy import on_demand
 
 if TYPE_CHECKING:
     from fscal.errors import InputError
-    from fscal.inference.localizer import Localizer
-    from fscal.records import Clip, Crop, Detection, Result
+    from fscal.results.records import Detection, Result
+    from fscal.search.localizer import Localizer
+    from fscal.video.records import Clip, Crop
 
 __all__ = ["Clip", "Crop", "Detection", "InputError", "Localizer", "Result"]
 
-_HOMES = {"InputError": "fscal.errors", "Localizer": "fscal.inference.localizer"}
-
-
-def __getattr__(name: str) -> Any:
-    # On demand, so that `--help` loads no torch and `fscal.ops` no video library.
-    if name not in __all__:
-        raise AttributeError(f"module 'fscal' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "fscal.records")), name)
+# So that `--help` loads no torch, and `fscal.ops` no video library.
+__getattr__ = on_demand(
+    __name__,
+    Clip="video.records",
+    Crop="video.records",
+    Detection="results.records",
+    InputError="errors",
+    Localizer="search.localizer",
+    Result="results.records",
+)

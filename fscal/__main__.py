@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1] or ["--help"]).command
-    import_module(f"fscal.{command}").main(argv[1:])
+    import_module(f"fscal.cli.{command}").main(argv[1:])
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from fscal.annotations.parsing import parse_json
-from fscal.backbones.base import UNRECORDED
 from fscal.config import Count, Settings, Share
 from fscal.errors import InputError
+from fscal.features.backbones.base import UNRECORDED
 from fscal.files import atomic_path
 from fscal.models import MODELS
 from fscal.models.base import Model

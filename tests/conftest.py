@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import fscal
 from fscal.__main__ import main
-from tests.answers import Scripted, clock_video
+from tests.searches import Scripted, clock_video
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

@@ -7,15 +7,16 @@ from PIL import Image
 
 from fscal import Clip, prepare
 from fscal.config import Settings
+from fscal.datasets.records import Episode
 from fscal.evaluation import Pool
-from fscal.records import Detection, Episode
+from fscal.results.records import Detection
 from fscal.video import write_video
 from tests.feature_sets import TINY, write_feature_set
 
 for needed in ("matplotlib", "sklearn"):
     pytest.importorskip(needed, reason="the experiments need the bench extra")
 
-from benchmarks.experiments import lab  # noqa: E402
+from benchmarks.experiments import runner  # noqa: E402
 from benchmarks.experiments.__main__ import main  # noqa: E402
 from benchmarks.experiments.figures import Figure  # noqa: E402
 from benchmarks.experiments.studies import STUDIES  # noqa: E402
@@ -49,7 +50,7 @@ def test_every_study_runs_and_a_second_run_repeats_no_work(tmp_path, monkeypatch
     }
 
     for name in ("train", "run_episodes"):
-        monkeypatch.setattr(lab, name, lambda *_, **__: pytest.fail("finished work was done again"))
+        monkeypatch.setattr(runner, name, lambda *_, **__: pytest.fail("finished work was done again"))
     (out / "five-shots.md").unlink()
     main([*arguments, "--only", "five-shots"])
     assert (out / "five-shots.md").read_text() == tables["five-shots"]
@@ -97,12 +98,13 @@ def test_an_outer_rate_that_wins_by_a_hair_is_not_taken():
 
 def test_a_change_to_the_default_method_renews_its_detections_and_no_others(tmp_path, monkeypatch):
     default, network = SimpleNamespace(key="default"), SimpleNamespace(key="network")
-    runner, asked = lab.Lab(tmp_path, tmp_path, Settings(), [], 1, [], 1, [], True, "cpu", {}, default), []
-    monkeypatch.setattr(lab, "run_episodes", lambda localizer, _: asked.append(localizer.key) or [])
+    running = runner.Runner(tmp_path, tmp_path, Settings(), [], 1, [], 1, [], True, "cpu", {}, default)
+    asked = []
+    monkeypatch.setattr(runner, "run_episodes", lambda localizer, _: asked.append(localizer.key) or [])
     for source in ("old", "old", "new"):
-        monkeypatch.setattr(lab, "_default_method_source", lambda source=source: source)
+        monkeypatch.setattr(runner, "_default_method_source", lambda source=source: source)
         for localizer in (default, network):
-            runner.find(localizer, [])
+            running.find(localizer, [])
     assert asked == ["default", "network", "default"]
 
 

@@ -16,10 +16,10 @@ from PIL import Image
 
 from fscal import Clip, InputError, Localizer, evaluate, localize, train
 from fscal.checkpoint import WEIGHTS_FILE, load_checkpoint, save_checkpoint
+from fscal.cli.console import stdout
 from fscal.config import PRESETS
-from fscal.console import stdout
-from fscal.data.episodes import read_episodes
-from fscal.inference.network_inputs import FrameInputs
+from fscal.datasets.episodes import read_episodes
+from fscal.network.inputs import FrameInputs
 from fscal.training import loop
 from fscal.training.corpus import covering_anchors, open_corpus
 from fscal.training.examples import cut_example

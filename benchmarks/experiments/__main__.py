@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import tyro
 
-from benchmarks.experiments.lab import Lab
+from benchmarks.experiments.runner import Runner
 from benchmarks.experiments.studies import STUDIES
+from fscal.cli.console import command, stdout
 from fscal.config import PRESETS, NetworkConfig, Settings, TrainingConfig
-from fscal.console import command, stdout
 from fscal.devices import choose_device
 from fscal.errors import InputError
 from fscal.files import write_text
@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             raise InputError("--revisions: at least one is needed")
         if not all(value > 0 for value in (options.seeds, options.longer, *options.rates)):
             raise InputError("--seeds, --longer and --rates must be positive")
-        lab = Lab(
+        runner = Runner(
             data=options.data,
             out=options.out,
             settings=settings,
@@ -75,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             device=choose_device(options.device),
         )
         for name in options.only:
-            text = "\n".join(table.markdown() for table in STUDIES[name](lab))
+            text = "\n".join(table.markdown() for table in STUDIES[name](runner))
             write_text(options.out / f"{name}.md", text)
             stdout.print(f"## {name}\n\n{text}")
 

@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from fscal import Localizer, ops
-from fscal.inference.network import NetworkMethod
+from fscal.datasets.records import Episode
 from fscal.models.two_stage import TwoStage
-from fscal.records import Episode
+from fscal.search.network_method import NetworkMethod
 
 _PROPOSALS = 300
 

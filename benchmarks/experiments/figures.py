@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from fscal.evaluation import Pool
-from fscal.metrics import Floats
+from fscal.evaluation.metrics import Floats
 
 _RESAMPLES = 500
 

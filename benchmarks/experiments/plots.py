@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE
 from benchmarks.experiments.embedding import Embedding
 from benchmarks.experiments.figures import Figure
 from fscal.files import atomic_path
-from fscal.records import Detection
+from fscal.results.records import Detection
 
 Curves = Mapping[str, Mapping[str, Figure]]  # by method, then by the value on the horizontal axis
 Lanes = Mapping[str, Sequence[Detection]]

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from fscal.datasets.records import Episode
 from fscal.errors import InputError
-from fscal.features import content_digest
+from fscal.features.digest import content_digest
 from fscal.files import atomic_path
-from fscal.records import Clip, Episode
 from fscal.video import probe, read_frames
+from fscal.video.records import Clip
 
 
 def with_noise(episodes: Sequence[Episode], groups: Sequence[int]) -> list[Episode]:

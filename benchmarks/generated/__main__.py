@@ -6,9 +6,9 @@ from pathlib import Path
 import tyro
 
 from benchmarks.generated.worlds import EDITINGS, VIDEOS, World
-from fscal.data.annotations import ANNOTATIONS_FILE, read_annotations
-from fscal.data.episodes import write_episodes
-from fscal.data.sampling import EpisodeSampler, labels_of
+from fscal.datasets.annotated import ANNOTATIONS_FILE, read_annotations
+from fscal.datasets.episodes import write_episodes
+from fscal.datasets.sampling import EpisodeSampler, labels_of
 from fscal.files import write_text
 
 

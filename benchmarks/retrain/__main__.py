@@ -11,17 +11,17 @@ from torch.nn import functional
 from benchmarks.retrain.episodes import Episodes
 from benchmarks.retrain.footage import Footage, Mark
 from fscal import ops
-from fscal.backbones import load_backbone, xclip
-from fscal.backbones.motion import TICKS_PER_SECOND
-from fscal.data.annotations import read_annotations
+from fscal.datasets.annotated import read_annotations
 from fscal.devices import choose_device
-from fscal.features import Extractor
+from fscal.features.backbones import load_backbone, xclip
+from fscal.features.backbones.motion import TICKS_PER_SECOND
+from fscal.features.extract import Extractor
 from fscal.files import atomic_path
 from fscal.matching.head import Head
 from fscal.matching.scenes import candidates, look_odds
 from fscal.matching.streams import bin_means, to_streams
 from fscal.matching.weights import weights_file
-from fscal.records import Clip
+from fscal.video.records import Clip
 
 _EPISODES, _STEPS, _BATCH = 8000, 6000, 512
 

@@ -12,7 +12,7 @@ from fscal.annotations.finder import VideoFinder, bare
 from fscal.annotations.marks import Exclusion, Mark
 from fscal.annotations.names import keyword, some
 from fscal.errors import InputError
-from fscal.records import VideoInfo
+from fscal.video.records import VideoInfo
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from fscal.annotations.sheets import HoursOrMinutes
 from fscal.annotations.table import Column
 from fscal.annotations.times import decimal_marks, parse_time
 from fscal.errors import InputError
-from fscal.timecode import timecode_frames
+from fscal.timeline.timecode import timecode_frames
 
 _DAY_S = 86400
 _SECONDS_IN = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}

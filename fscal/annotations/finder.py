@@ -15,9 +15,9 @@ from pathlib import Path
 
 from fscal.annotations.names import action_name, some
 from fscal.errors import InputError
-from fscal.records import VideoInfo
 from fscal.video import VIDEO_SUFFIXES, probe
 from fscal.video.numbered import exists
+from fscal.video.records import VideoInfo
 
 log = logging.getLogger(__name__)
 Describe = Callable[[str], VideoInfo]
@@ -44,14 +44,18 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("", "."))
 
 
+def names_of(file_name: str) -> list[str]:
+    """What a video goes by, the nearest first: with or without its suffix or ActivityNet's `v_`."""
+    stem = file_name if file_name.endswith(_SIDECARS) else file_name.rpartition(".")[0] or file_name
+    return [file_name, stem, file_name.removeprefix("v_"), stem.removeprefix("v_")]
+
+
 def _by_name(paths: Iterable[str]) -> dict[str, list[str]]:
-    """Under each name that a file goes by: with or without its suffix or ActivityNet's `v_`."""
     index = defaultdict(list)
     for path in paths:
         name = "".join(_parts(path)[-1:])
-        stem = name if name.endswith(_SIDECARS) else name.rpartition(".")[0] or name
         uploaded = re.sub(r"[^-\w.]", "", name.replace(" ", "_"))  # as Label Studio stores it
-        for key in {name, stem, stem.removeprefix("v_"), uploaded}:
+        for key in {*names_of(name), uploaded}:
             index[key].append(path)
     return index
 

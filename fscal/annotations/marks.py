@@ -1,4 +1,4 @@
-"""Marked ranges as a file gives them, before they are checked against their videos."""
+"""The one record of a marked range: an annotation, an example or an instance in a data set."""
 
 import math
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fscal.errors import InputError
+from fscal.video.records import Clip
 
 
 class Mark(NamedTuple):
     """An instant has equal ends, and a whole file ends at infinity.
 
-    `video` is the name as written, and `place` the file and row, for messages. Times that were
-    counted in frames are NaN where nothing gives the rate.
+    `video` is the name as written until its file has been found. `place` is the file and row, for
+    messages. Times that were counted in frames are NaN where nothing gives the rate.
     """
 
     video: str
@@ -26,6 +27,17 @@ class Mark(NamedTuple):
     modifier: str = ""  # several are parted by |
     source: str = ""
     score: float | None = None
+
+    @classmethod
+    def of(cls, clip: Clip, action: str = "") -> "Mark":
+        return cls(clip.path, action, clip.start_s, clip.end_s or math.inf)
+
+    @property
+    def clip(self) -> Clip:
+        return Clip(self.video, self.start_s, None if self.end_s == math.inf else self.end_s)
+
+    def moved_to(self, clip: Clip) -> "Mark":
+        return self._replace(video=clip.path, start_s=clip.start_s, end_s=clip.end_s or math.inf)
 
     def excluded(self, reason: str) -> "Exclusion":
         segment = (self.start_s, self.end_s) if math.isfinite(self.end_s) else None

@@ -6,9 +6,9 @@ from pydantic import TypeAdapter
 
 from fscal.features.digest import require_unchanged
 from fscal.features.store import current_store
-from fscal.records import VideoInfo
 from fscal.video import probe
 from fscal.video.notices import announce
+from fscal.video.records import VideoInfo
 from fscal.video.state import FileState
 
 _VERSION = 2  # the first held no gaps, so such a file is opened once more

@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fscal.backbones.base import Backbone
 from fscal.errors import InputError
+from fscal.features.backbones.base import Backbone
 from fscal.features.description import frames_key, stored_info
 from fscal.features.digest import content_digest, require_unchanged
+from fscal.features.prefetch import prefetched
 from fscal.features.store import current_store
-from fscal.prefetch import prefetched
-from fscal.records import Clip, Crop, VideoInfo
-from fscal.spans import united
-from fscal.timeline import Features, Timeline
+from fscal.timeline.spans import united
+from fscal.timeline.steps import Features, Timeline
 from fscal.video import decoder_name, read_frames
+from fscal.video.records import Clip, Crop, VideoInfo
 from fscal.video.state import FileState, file_state
 
 BLOCK_S = 16

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from fscal.backbones import motion
+from fscal.features.backbones import motion
 from fscal.matching import templates
 from fscal.matching.question import HIGHEST_AGREEMENT, held_out_likeness, less_rivals
 from fscal.matching.settings import CueWeights

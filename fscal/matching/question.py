@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fscal.backbones.motion import TICKS_PER_SECOND
+from fscal.features.backbones.motion import TICKS_PER_SECOND
 from fscal.matching.settings import Pair, Settings
 from fscal.matching.streams import Example, cosines, unit
 from fscal.matching.templates import insides

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fscal.backbones.motion import TICKS_PER_SECOND
+from fscal.features.backbones.motion import TICKS_PER_SECOND
 from fscal.matching.question import Question
 from fscal.matching.streams import Streams, unit
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fscal.backbones import motion
+from fscal.features.backbones import motion
 from fscal.matching.question import Question
 from fscal.matching.streams import Streams
 from fscal.matching.templates import whitening

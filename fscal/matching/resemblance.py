@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fscal.backbones import motion
+from fscal.features.backbones import motion
 from fscal.matching.streams import Example, Streams, bin_means, cosines
 from fscal.matching.templates import insides
 from fscal.matching.windows import Windows

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fscal.backbones.motion import TICKS_PER_SECOND
+from fscal.features.backbones.motion import TICKS_PER_SECOND
 from fscal.matching.patterns import find_patterns
 from fscal.matching.question import Question
 from fscal.matching.regime import is_one_scene, look_decides

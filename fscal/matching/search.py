@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fscal import ops
-from fscal.backbones.motion import TICKS_PER_SECOND
+from fscal.features.backbones.motion import TICKS_PER_SECOND
 from fscal.matching.question import Question
 from fscal.matching.routing import search_piece
 from fscal.matching.streams import ticks_per_step, to_streams

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fscal import ops
-from fscal.backbones import motion, xclip
+from fscal.features.backbones import motion, xclip
 from fscal.matching.settings import Settings
 from fscal.matching.weights import shipped_weights
 

@@ -15,13 +15,13 @@ from cachetools import LRUCache, cached
 from torch import Tensor
 
 from fscal.config import ACTIVITYNET_ANCHORS, C3D_STEP_S, MAX_WINDOW_STEPS, SEQUENCE_MODELS, NetworkConfig
-from fscal.data.annotations import ANNOTATIONS_FILE, AnnotatedVideo, read_annotations
-from fscal.data.sampling import EpisodeSampler, split_classes
+from fscal.datasets.annotated import ANNOTATIONS_FILE, AnnotatedVideo, read_annotations
+from fscal.datasets.sampling import EpisodeSampler, split_classes
 from fscal.errors import InputError
-from fscal.inference.base import OnProgress
-from fscal.inference.network_inputs import Inputs, Query, open_inputs, open_precomputed
-from fscal.records import Clip, VideoInfo
+from fscal.network.inputs import Inputs, Query, open_inputs, open_precomputed
+from fscal.progress import OnProgress
 from fscal.video import probe
+from fscal.video.records import Clip, VideoInfo
 
 log = logging.getLogger(__name__)
 

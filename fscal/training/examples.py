@@ -8,10 +8,10 @@ from torch import Tensor
 
 from fscal import segments
 from fscal.config import TrainingConfig
-from fscal.data.sampling import Draw
+from fscal.datasets.sampling import Draw
 from fscal.errors import InputError
-from fscal.inference.windows import sliding_windows
 from fscal.models.base import Targets, Window
+from fscal.network.windows import sliding_windows
 from fscal.training.corpus import Corpus
 
 _INSIDE_SHARE = 0.7

@@ -12,8 +12,8 @@ from fscal.models import MODELS
 from fscal.models.base import Model
 from fscal.models.c3d_weights import load_c3d_weights
 from fscal.models.projection import Projection
-from fscal.records import Clip
 from fscal.training.corpus import Corpus
+from fscal.video.records import Clip
 
 log = logging.getLogger(__name__)
 

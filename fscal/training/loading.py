@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Generator
 
 from fscal.config import TrainingConfig
-from fscal.prefetch import prefetched
+from fscal.features.prefetch import prefetched
 from fscal.training.corpus import Corpus
 from fscal.training.examples import draw_example
 from fscal.training.processes import Processes

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fscal.backbones import is_timm
-from fscal.backbones.base import UNRECORDED
 from fscal.config import NetworkConfig
+from fscal.features.backbones import is_timm
+from fscal.features.backbones.base import UNRECORDED
 from fscal.training.runs import STATE_FILE
 
 
@@ -14,6 +14,6 @@ def pinned_backbone(config: NetworkConfig, run: Path) -> str:
         return config.backbone
     if "@" not in name and (run / STATE_FILE).exists():  # begun by release 0.1.0
         return f"{name}@{UNRECORDED}"
-    from fscal.backbones.timm import pinned
+    from fscal.features.backbones.timm import pinned
 
     return pinned(name)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from fscal.config import TrainingConfig
-from fscal.evaluation import Pool, run_episodes
-from fscal.inference.localizer import Localizer
-from fscal.inference.network import NetworkMethod
+from fscal.datasets.records import Episode
+from fscal.evaluation import Pool
+from fscal.evaluation.episodes import run_episodes
 from fscal.models.base import Model
-from fscal.records import Detection, Episode
+from fscal.results.records import Detection
+from fscal.search.localizer import Localizer
+from fscal.search.network_method import NetworkMethod
 from fscal.training.corpus import Corpus
 from fscal.training.processes import Processes
 

@@ -9,9 +9,9 @@ from itertools import repeat
 import numpy as np
 
 from fscal.errors import InputError
-from fscal.records import Clip
 from fscal.video.footage import decode_frames, frame_index, probe
 from fscal.video.frames import Frames
+from fscal.video.records import Clip
 from fscal.video.scaler import Picture
 from fscal.video.sound import SoundReader, SoundTrack, has_sound
 from fscal.video.writer import PictureTrack, new_mp4

@@ -10,14 +10,14 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from fscal.errors import InputError
-from fscal.records import VideoInfo
-from fscal.spans import total_s
+from fscal.timeline.spans import total_s
 from fscal.video import norpix, pictures, pyav
 from fscal.video.container import open_container
 from fscal.video.frames import Frames, NoRateError
 from fscal.video.index import FrameIndex, index_stream
 from fscal.video.notices import announce
 from fscal.video.numbered import numbered_frames
+from fscal.video.records import VideoInfo
 from fscal.video.state import FileState, file_state
 from fscal.video.timing import Ints
 

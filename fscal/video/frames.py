@@ -7,8 +7,8 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from fscal.errors import InputError
-from fscal.records import Crop, VideoInfo
 from fscal.video.orientation import WHOLE, Box, Orientation
+from fscal.video.records import Crop, VideoInfo
 from fscal.video.scaler import Scaler, crop_box
 from fscal.video.timing import Floats, Ints
 

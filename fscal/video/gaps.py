@@ -8,8 +8,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from fscal.records import Gap
 from fscal.video.container import open_container
+from fscal.video.records import Gap
 from fscal.video.timing import MAX_REORDER, Floats, Ints, PacketTable
 
 NO_FRAMES, CUT_SHORT, DAMAGED = "no frames", "cut short", "damaged"

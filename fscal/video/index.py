@@ -11,7 +11,6 @@ from av.container import InputContainer
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
-from fscal.records import Gap, VideoInfo
 from fscal.video import clock, gaps, metadata, timing, trial_decoding
 from fscal.video.container import (
     is_pictures,
@@ -21,6 +20,7 @@ from fscal.video.container import (
 )
 from fscal.video.frames import Frames, NoRateError, check_size
 from fscal.video.orientation import WHOLE, Orientation
+from fscal.video.records import Gap, VideoInfo
 from fscal.video.suffixes import STILL_SUFFIXES
 from fscal.video.timing import Floats, Ints, PacketTable
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from fscal.records import VideoInfo
+from fscal.video.records import VideoInfo
 from fscal.video.state import FileState, file_state
 
 log = logging.getLogger(__name__)

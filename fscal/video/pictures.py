@@ -15,9 +15,9 @@ from av.video.frame import VideoFrame
 from PIL import Image, ImageOps
 
 from fscal.errors import InputError
-from fscal.records import Gap, VideoInfo
 from fscal.video import gaps
 from fscal.video.frames import Frames, NoRateError, check_size
+from fscal.video.records import Gap, VideoInfo
 from fscal.video.timing import Floats, Ints, as_rate
 
 Loader = Callable[[int], Image.Image]

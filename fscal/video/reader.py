@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fscal.errors import InputError
-from fscal.records import Crop, VideoInfo
-from fscal.spans import Span, united
+from fscal.timeline.spans import Span, united
 from fscal.video.footage import decode_frames, frame_index
 from fscal.video.frames import Frames
 from fscal.video.index import FrameIndex
 from fscal.video.notices import notice
+from fscal.video.records import Crop, VideoInfo
 from fscal.video.scaler import Scaler
 from fscal.video.timing import Floats, Ints
 

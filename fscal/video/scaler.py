@@ -10,8 +10,8 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from fscal.errors import InputError
-from fscal.records import Crop, VideoInfo
 from fscal.video.orientation import WHOLE, Box, Orientation
+from fscal.video.records import Crop, VideoInfo
 from fscal.video.tonemap import HDR_TRANSFERS, tone_map
 
 Picture = NDArray[np.uint8]  # RGB [H, W, 3]

@@ -9,11 +9,11 @@ from pathlib import Path
 import openpyxl
 
 from fscal.annotations.choices import Choices
-from fscal.data.cleaning import clean
-from fscal.data.sources import read_catalog
+from fscal.datasets.annotation_files import read_catalog
+from fscal.datasets.cleaning import clean
 from fscal.errors import InputError
-from fscal.job.tables import read_examples
-from tests.answers import info
+from fscal.search.tables import read_examples
+from tests.searches import info
 
 CLEAN = "video,start,end,action / cage.mp4,8,13,hug / cage.mp4,15,18,kick"
 HUG, KICK = ("cage.mp4", 8, 13, "hug"), ("cage.mp4", 15, 18, "kick")
@@ -77,6 +77,6 @@ class Study:
         """Each example's video, start, end and action, and its verdict if it has one."""
         return [
             (Path(e.clip.path).relative_to(self.folder).as_posix(), e.clip.start_s, e.clip.end_s, e.action)
-            + (() if e.accepted is None else (e.accepted,))
+            + (() if e.verdict is None else (e.verdict,))
             for e in self.entries(*arguments, **options)
         ]

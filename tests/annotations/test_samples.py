@@ -8,8 +8,8 @@ import pytest
 
 from fscal.annotations.choices import Choices
 from fscal.errors import InputError
-from fscal.inference.localizer import Localizer
-from fscal.job.examples import gather_actions
+from fscal.search.examples import gather_actions
+from fscal.search.localizer import Localizer
 from tests.annotations.study import prepared
 from tests.samples import shared
 

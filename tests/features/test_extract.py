@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from fscal.backbones.base import Backbone
 from fscal.errors import InputError
-from fscal.features import Extractor, description, extract
-from fscal.prefetch import prefetched
-from fscal.records import Clip, Crop
+from fscal.features import description, extract
+from fscal.features.backbones.base import Backbone
+from fscal.features.extract import Extractor
+from fscal.features.prefetch import prefetched
 from fscal.video import probe
+from fscal.video.records import Clip, Crop
 from tests.videos import encode, numbers_in, picture
 
 CPU = torch.device("cpu")

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from fscal import cache as cache_command
-from fscal.features import content_digest, digest
+from fscal.features import digest
+from fscal.features.digest import content_digest
 from fscal.features.store import current_store
 
 VALUES = np.arange(500, dtype=np.float16).reshape(50, 10)

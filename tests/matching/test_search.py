@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import normalize
 
-from fscal.backbones import motion, xclip
+from fscal.features.backbones import motion, xclip
 from fscal.matching.head import shipped_head
 from fscal.matching.question import Question
 from fscal.matching.search import search

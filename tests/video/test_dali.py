@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from fscal.errors import InputError
-from fscal.records import Crop
 from fscal.video import dali, decoder_name, probe, read_frames, reader
 from fscal.video.footage import frame_index
 from fscal.video.pieces import pieces
+from fscal.video.records import Crop
 from tests.videos import encode, numbers_in, picture, remux, splice
 
 TIMES_S = np.arange(-1, 40) / 6

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fscal.spans import total_s, without
+from fscal.timeline.spans import total_s, without
 from fscal.video import probe, pyav, read_frames
 from fscal.video.reader import lost_in
 from tests.videos import SOUND_RATE, encode, numbers_in, picture

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from fscal.errors import InputError
-from fscal.records import Crop
 from fscal.video import probe, read_frames
+from fscal.video.records import Crop
 from tests.videos import (
     BLUE,
     RED,

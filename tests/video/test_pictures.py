@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from fscal import Clip, Crop, InputError
-from fscal.features import content_digest
+from fscal.features.digest import content_digest
 from fscal.video import cut, probe, read_frames
 from tests.videos import BLUE, RED, decoded, encode, numbers_in, picture, remux, shown
 

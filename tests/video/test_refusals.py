@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from fscal.errors import InputError
-from fscal.records import Crop
 from fscal.video import probe
+from fscal.video.records import Crop
 from tests.videos import encode, picture, shown
 
 

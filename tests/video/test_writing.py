@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from fscal.errors import InputError
-from fscal.records import Clip
 from fscal.video import cut, write_video
+from fscal.video.records import Clip
 from tests.videos import RED, SOUND_RATE, decoded, encode, numbers_in, picture
 
 

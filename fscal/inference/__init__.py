@@ -1,1 +1,0 @@
-"""Examples and a video in, detections out."""

@@ -1,0 +1,1 @@
+"""Hits, their merging and padding, and a writer for each export."""

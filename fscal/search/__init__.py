@@ -1,0 +1,1 @@
+"""From examples and videos to results: `Localizer`, batches, saved progress and clusters."""

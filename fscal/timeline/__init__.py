@@ -1,0 +1,1 @@
+"""Arithmetic on time: ranges of seconds, timecodes and feature steps."""
