@@ -117,7 +117,7 @@ def _with_counter_examples(localizer: Localizer, track: Track) -> str:
     for episode in episodes:
         mistakes = []
         for path in dict.fromkeys(clip.path for clip in episode.supports[:3]):
-            true = [each.clip for each in instances if (each.label, each.clip.path) == (episode.label, path)]
+            true = [each.clip for each in instances if (each.action, each.clip.path) == (episode.label, path)]
             for hit in localizer.find(episode.supports, path, min_score=0).detections:
                 if not any(
                     hit.start_s < (clip.end_s or 0) - 0.5 and hit.end_s > clip.start_s + 0.5 for clip in true
@@ -166,7 +166,7 @@ def _needles(track: Track, episodes: list[Episode]) -> tuple[float, int, int]:
     asked = {Clip(e.query.path, *target): e for e in episodes for target in e.targets}
     needles = sorted(asked, key=lambda clip: abs(clip.end_s - clip.start_s - 2))[:_NEEDLES]
     for needle in needles:
-        others = [shot(each.clip) for each in instances if each.label != asked[needle].label]
+        others = [shot(each.clip) for each in instances if each.action != asked[needle].label]
         shots, steps = [shot(needle)], 0
         while steps * step_s < 3600:
             shots.append(choose.choice(others))

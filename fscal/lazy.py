@@ -6,11 +6,11 @@ from typing import Any
 
 
 def on_demand(package: str, **modules: str) -> Callable[[str], Any]:
-    """The package's `__getattr__`, given the module in it that holds each name."""
+    """The package's `__getattr__`, given the module of fscal that holds each name."""
 
     def get(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{modules[name]}"), name)
+        return getattr(import_module(f"fscal.{modules[name]}"), name)
 
     return get

@@ -45,7 +45,8 @@ def results_of(found, threshold=0.5, shaping=None, failures=None, supports=None,
         {video.path: video for video, *_ in supports},
     )
     marks = tuple(Mark(video.path, "", *span) for video, *span in supports)
-    actions = tuple(Action(name, marks, (), videos, frozenset(marks[at] for at in odd)) for name in names)
+    pieces, odd = {mark: [mark.clip] for mark in marks}, frozenset(marks[at] for at in odd)
+    actions = tuple(Action(name, marks, (), pieces, videos, odd) for name in names)
     return Results(actions, tuple(searches), failures or {}, threshold, "key")
 
 

@@ -187,7 +187,7 @@ def test_a_window_ignores_cut_and_held_out_instances(corpus):
     other = next(label for label in corpus.training.labels if label != draw.label)
     spans = [(1, 4, draw.label), (5, 7, corpus.validation.labels[0]), (13, 17, other), (14, 20, draw.label)]
     instances = [
-        replace(draw.query.instances[0], start_s=start * step_s, end_s=end * step_s, label=label)
+        draw.query.instances[0]._replace(start_s=start * step_s, end_s=end * step_s, action=label)
         for start, end, label in spans
     ]
     draw = replace(draw, query=replace(draw.query, instances=tuple(instances)))

@@ -33,11 +33,11 @@ def main(track: Path, /, seed: int = 0) -> None:
     features = [extractor.features(Clip(video.path)).values.cpu() for video in videos]
     _write("look_centre", {"centre": torch.cat(features)[:, : xclip.CHANNELS].mean(0)})
 
-    labels = sorted({instance.label for video in videos for instance in video.instances})
+    labels = sorted({instance.action for video in videos for instance in video.instances})
     footage = []
     for video, steps in zip(videos, features, strict=True):
         marks = [
-            Mark(labels.index(each.label), _tick(each.start_s), _tick(each.end_s), each.source)
+            Mark(labels.index(each.action), _tick(each.start_s), _tick(each.end_s), each.source)
             for each in video.instances
         ]
         footage.append(Footage(to_streams(steps), marks))

@@ -25,8 +25,9 @@ class Mark(NamedTuple):
     verdict: bool | None = None
     subject: str = ""
     modifier: str = ""  # several are parted by |
-    source: str = ""
+    source: str = ""  # in a data set, marks of one source never meet in an episode
     score: float | None = None
+    ignored: bool = False  # of another subset's class: neither an action nor background
 
     @classmethod
     def of(cls, clip: Clip, action: str = "") -> "Mark":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fscal.annotations.activitynet import Annotation, AnnotationFile, Entry
+from fscal.annotations.marks import Mark
 from fscal.annotations.names import Spellings
 from fscal.annotations.parsing import read_json
 from fscal.datasets.video_folder import VideoFolder
@@ -21,28 +22,12 @@ SUBSETS = ("training", "validation", "testing")
 
 
 @dataclass(frozen=True)
-class Instance:
-    """One occurrence of an action. Instances of one `source` never meet in an episode."""
-
-    path: str
-    start_s: float
-    end_s: float
-    label: str
-    source: str
-    ignored: bool = False  # of another subset's class: neither an action nor background
-
-    @property
-    def clip(self) -> Clip:
-        return Clip(self.path, self.start_s, self.end_s)
-
-
-@dataclass(frozen=True)
 class AnnotatedVideo:
     """A query: a whole video or, in the common-instance revision, a range. Times are the video's."""
 
     path: str
     subset: str  # training, validation or testing
-    instances: tuple[Instance, ...]
+    instances: tuple[Mark, ...]
     start_s: float = 0.0
     end_s: float | None = None
     duration_s: float | None = None  # of the whole video, where it is known
@@ -59,10 +44,10 @@ class AnnotatedVideo:
         for instance in self.instances:
             start_s, end_s = max(instance.start_s, self.start_s), min(instance.end_s, last_s)
             if start_s < end_s:
-                kept.append(replace(instance, start_s=start_s, end_s=end_s))
+                kept.append(instance._replace(start_s=start_s, end_s=end_s))
             else:
                 cause = f"the video ends at {duration_s:g} s" if start_s >= duration_s else "it is empty"
-                what = f"{instance.label!r} at {instance.start_s:g}-{instance.end_s:g} s"
+                what = f"{instance.action!r} at {instance.start_s:g}-{instance.end_s:g} s"
                 log.warning("%s: leaving out %s: %s", self.path, what, cause)
         return replace(self, instances=tuple(kept), end_s=self.end_s and last_s)
 
@@ -85,7 +70,7 @@ def read_annotations(folder: Path, ids_only: bool = False) -> list[AnnotatedVide
             raise InputError(f"{listing}: {video_id}: the segment {list(backwards[0])} ends before it starts")
         path = path_of(entry.video or video_id)
         instances = dict.fromkeys(
-            Instance(path, *a.segment, spelled(a.label), a.source or path, a.ignore)
+            Mark(path, spelled(a.label), *a.segment, source=a.source or path, ignored=a.ignore)
             for a in sorted(entry.annotations, key=lambda a: (a.segment, a.label))
         )
         start_s, end_s = entry.clip or (0.0, None)
@@ -99,9 +84,9 @@ def read_annotations(folder: Path, ids_only: bool = False) -> list[AnnotatedVide
 def write_annotations(folder: Path, queries: Sequence[AnnotatedVideo], videos: Path | None) -> None:
     """The queries' paths are ids in the folder `videos`."""
 
-    def annotation(i: Instance) -> Annotation:
-        source = None if i.source == i.path else i.source
-        return Annotation(label=i.label, segment=(i.start_s, i.end_s), source=source, ignore=i.ignored)
+    def annotation(i: Mark) -> Annotation:
+        source = None if i.source == i.video else i.source
+        return Annotation(label=i.action, segment=(i.start_s, i.end_s), source=source, ignore=i.ignored)
 
     database = {}
     for query in queries:

@@ -9,14 +9,14 @@ from fscal.annotations.activitynet import subset_name
 from fscal.annotations.catalog import Catalog, Facts
 from fscal.annotations.marks import Exclusion, Mark, blaming
 from fscal.annotations.names import Spellings
-from fscal.datasets.annotated import AnnotatedVideo, Instance
+from fscal.datasets.annotated import AnnotatedVideo
 from fscal.datasets.video_folder import VideoFolder, video_ids
 from fscal.errors import InputError
 
 _ROUNDING_S = 0.01  # an end that is cut by less is not worth listing
 
 
-def _instances(marks: list[Mark], duration_s: float, left_out: list[Exclusion]) -> Iterator[Instance]:
+def _instances(marks: list[Mark], duration_s: float, left_out: list[Exclusion]) -> Iterator[Mark]:
     seen = set()
     for mark in sorted(marks, key=lambda mark: (mark.start_s, mark.end_s, mark.action)):
         if math.isnan(mark.end_s - mark.start_s):
@@ -36,7 +36,7 @@ def _instances(marks: list[Mark], duration_s: float, left_out: list[Exclusion]) 
         if _ROUNDING_S < max(start_s - mark.start_s, mark.end_s - end_s) < math.inf:
             left_out.append(mark.excluded("the part outside the video; the rest is kept"))
         seen.add((mark.action, start_s, end_s))
-        yield Instance(mark.video, start_s, end_s, mark.action, mark.source or mark.video)
+        yield Mark(mark.video, mark.action, start_s, end_s, source=mark.source or mark.video)
 
 
 def _subset(facts: Sequence[Facts]) -> str:

@@ -73,14 +73,14 @@ def make_revision(
 ) -> Revision:
     """`counts` gives the number of episodes for each subset that has fixed ones."""
     listed, episodes = split.apply(queries), {}
-    used = {(i.path, i.label) for query in listed for i in query.instances if not i.ignored}
+    used = {(i.video, i.action) for query in listed for i in query.instances if not i.ignored}
     left_out = [
-        Exclusion("its class is not in this video's subset", i.path, i.label, (i.start_s, i.end_s))
-        if i.label in split.subsets
-        else Exclusion("its class is in no subset", i.path, i.label, (i.start_s, i.end_s))
+        i.excluded(
+            "its class is " + ("not in this video's subset" if i.action in split.subsets else "in no subset")
+        )
         for query in queries
         for i in query.instances
-        if (i.path, i.label) not in used
+        if (i.video, i.action) not in used
     ]
     for subset, count in counts.items():
         members = [query for query in listed if query.subset == subset]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
-from fscal.annotations.marks import Exclusion
-from fscal.datasets.annotated import AnnotatedVideo, Instance
+from fscal.annotations.marks import Exclusion, Mark
+from fscal.datasets.annotated import AnnotatedVideo
 from fscal.datasets.sampling import labels_of
 
 MAX_CLIP_FRAMES = 768
@@ -39,32 +39,30 @@ def recognize(videos: Sequence[AnnotatedVideo]) -> RulesName:
     return "activitynet" if on_youtube and len(labels_of(videos)) == 200 else "general"
 
 
-def _excluded(instance: Instance, reason: str) -> Exclusion:
-    return Exclusion(reason, instance.path, instance.label, (instance.start_s, instance.end_s))
-
-
-def _merged(instances: Sequence[Instance], left_out: list[Exclusion]) -> list[Instance]:
-    merged: list[Instance] = []
-    for instance in sorted(instances, key=lambda i: (i.label, i.start_s)):
-        if merged and merged[-1].label == instance.label and instance.start_s < merged[-1].end_s:
-            merged[-1] = replace(merged[-1], end_s=max(merged[-1].end_s, instance.end_s))
-            left_out.append(_excluded(instance, "merged into an instance of its class"))
+def _merged(instances: Sequence[Mark], left_out: list[Exclusion]) -> list[Mark]:
+    merged: list[Mark] = []
+    for instance in sorted(instances, key=lambda i: (i.action, i.start_s)):
+        if merged and merged[-1].action == instance.action and instance.start_s < merged[-1].end_s:
+            merged[-1] = merged[-1]._replace(end_s=max(merged[-1].end_s, instance.end_s))
+            left_out.append(instance.excluded("merged into an instance of its class"))
         else:
             merged.append(instance)
     return sorted(merged, key=lambda i: (i.start_s, i.end_s))
 
 
-def _ranked(instances: list[Instance], rules: Rules, left_out: list[Exclusion]) -> Iterator[Instance]:
+def _ranked(instances: list[Mark], rules: Rules, left_out: list[Exclusion]) -> Iterator[Mark]:
     lower, higher = rules.outranked or (None, None)
-    winners = [instance for instance in instances if instance.label == higher]
+    winners = [instance for instance in instances if instance.action == higher]
     for i in instances:
-        if i.label == lower and any(i.start_s < other.end_s and other.start_s < i.end_s for other in winners):
-            left_out.append(_excluded(i, f"{lower} that is also {higher}"))
+        if i.action == lower and any(
+            i.start_s < other.end_s and other.start_s < i.end_s for other in winners
+        ):
+            left_out.append(i.excluded(f"{lower} that is also {higher}"))
         else:
             yield i
 
 
-def _fault(instance: Instance, start_s: float, end_s: float, rules: Rules) -> str | None:
+def _fault(instance: Mark, start_s: float, end_s: float, rules: Rules) -> str | None:
     length_s = instance.end_s - instance.start_s
     if start_s > instance.start_s or end_s < instance.end_s:
         return "overlaps another class"
@@ -93,9 +91,9 @@ def common_instance(
         mixed = any(start_s > i.start_s for i, start_s in zip(instances, starts_s, strict=True))
         for instance, start_s, end_s in zip(instances, starts_s, ends_s, strict=True):
             if mixed and rules.drop_whole_video:
-                left_out.append(_excluded(instance, "classes overlap in its video"))
+                left_out.append(instance.excluded("classes overlap in its video"))
             elif reason := _fault(instance, start_s, end_s, rules):
-                left_out.append(_excluded(instance, reason))
+                left_out.append(instance.excluded(reason))
             else:
                 clips.append(replace(video, instances=(instance,), start_s=start_s, end_s=end_s))
     return clips, left_out

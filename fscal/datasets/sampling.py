@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-from fscal.datasets.annotated import AnnotatedVideo, Instance
+from fscal.annotations.marks import Mark
+from fscal.datasets.annotated import AnnotatedVideo
 from fscal.datasets.records import Episode
 from fscal.errors import InputError
 
@@ -23,15 +24,15 @@ class Draw:
 
     query: AnnotatedVideo
     label: str
-    supports: tuple[Instance, ...]
+    supports: tuple[Mark, ...]
 
     @property
     def negative(self) -> bool:
-        return self.supports[0].label != self.label
+        return self.supports[0].action != self.label
 
     def episode(self) -> Episode:
-        label = self.supports[0].label
-        targets = tuple((i.start_s, i.end_s) for i in self.query.instances if i.label == label)
+        label = self.supports[0].action
+        targets = tuple((i.start_s, i.end_s) for i in self.query.instances if i.action == label)
         return Episode(tuple(i.clip for i in self.supports), self.query.clip, targets, label)
 
 
@@ -39,34 +40,32 @@ class EpisodeSampler:
     """Episodes of the given classes. The query and its supports all differ in video and in source."""
 
     def __init__(self, videos: Sequence[AnnotatedVideo], labels: Collection[str]):
-        self.instances: dict[str, list[Instance]] = defaultdict(list)
+        self.instances: dict[str, list[Mark]] = defaultdict(list)
         for instance in (
-            i for video in videos for i in video.instances if i.label in labels and not i.ignored
+            i for video in videos for i in video.instances if i.action in labels and not i.ignored
         ):
-            self.instances[instance.label].append(instance)
+            self.instances[instance.action].append(instance)
         self.queries: dict[str, list[AnnotatedVideo]] = defaultdict(list)
         for video in videos:
             used = self._used_by(video)
             for label in self.instances.keys() & labels_of([video]):
-                if any(used.isdisjoint((i.path, i.source)) for i in self.instances[label]):
+                if any(used.isdisjoint((i.video, i.source)) for i in self.instances[label]):
                     self.queries[label].append(video)
         self.labels = sorted(self.queries)  # those with which an episode can be made
 
-    def usable_instances(self) -> list[Instance]:
+    def usable_instances(self) -> list[Mark]:
         return [instance for label in self.labels for instance in self.instances[label]]
 
     @staticmethod
     def _used_by(video: AnnotatedVideo) -> set[str]:
         return {video.path, *(instance.source for instance in video.instances)}
 
-    def _supports(
-        self, label: str, query: AnnotatedVideo, shots: int, choose: random.Random
-    ) -> list[Instance]:
-        used, pool, supports = self._used_by(query), self.instances[label], list[Instance]()
+    def _supports(self, label: str, query: AnnotatedVideo, shots: int, choose: random.Random) -> list[Mark]:
+        used, pool, supports = self._used_by(query), self.instances[label], list[Mark]()
         for instance in choose.sample(pool, len(pool)):
-            if len(supports) < shots and used.isdisjoint((instance.path, instance.source)):
+            if len(supports) < shots and used.isdisjoint((instance.video, instance.source)):
                 supports.append(instance)
-                used |= {instance.path, instance.source}
+                used |= {instance.video, instance.source}
         return supports
 
     def draw(
@@ -75,7 +74,7 @@ class EpisodeSampler:
         """Up to `shots` supports: fewer where the class has too few sources."""
         label = label or choose.choice(self.labels)
         query = choose.choice(self.queries[label])
-        present, supports = {instance.label for instance in query.instances}, []
+        present, supports = {instance.action for instance in query.instances}, []
         if choose.random() < negative_share and (absent := [o for o in self.labels if o not in present]):
             supports = self._supports(choose.choice(absent), query, shots, choose)
         return Draw(query, label, tuple(supports or self._supports(label, query, shots, choose)))
@@ -91,7 +90,7 @@ class EpisodeSampler:
     def _complete(self, label: str, shots: int, choose: random.Random) -> Iterator[Episode]:
         """Without end, every query once before any comes again; nothing if none can have `shots` supports."""
         waiting = deque(choose.sample(self.queries[label], len(self.queries[label])))
-        proven: dict[int, list[Instance]] = {}
+        proven: dict[int, list[Mark]] = {}
         while waiting:
             query = waiting.popleft()
             draws = (self._supports(label, query, shots, choose) for _ in range(_TRIES))
@@ -112,7 +111,7 @@ class EpisodeSampler:
 
 
 def labels_of(videos: Sequence[AnnotatedVideo]) -> set[str]:
-    return {instance.label for video in videos for instance in video.instances if not instance.ignored}
+    return {instance.action for video in videos for instance in video.instances if not instance.ignored}
 
 
 def split_classes(videos: Sequence[AnnotatedVideo], origin: str) -> tuple[EpisodeSampler, EpisodeSampler]:

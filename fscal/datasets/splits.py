@@ -29,9 +29,9 @@ class Split:
         listed = []
         for video in videos:
             for subset in SUBSETS if self.pools_videos else [video.subset]:
-                ignored = [self.subsets.get(instance.label) != subset for instance in video.instances]
+                ignored = [self.subsets.get(instance.action) != subset for instance in video.instances]
                 if not all(ignored):
-                    marked = (replace(i, ignored=x) for i, x in zip(video.instances, ignored, strict=True))
+                    marked = (i._replace(ignored=x) for i, x in zip(video.instances, ignored, strict=True))
                     listed.append(replace(video, subset=subset, instances=tuple(marked)))
         return listed
 
@@ -59,7 +59,7 @@ def own_split(videos: Sequence[AnnotatedVideo]) -> Split | None:
     homes = defaultdict(set)
     for video in videos:
         for instance in video.instances:
-            homes[instance.label].add(video.subset)
+            homes[instance.action].add(video.subset)
     subsets = {label: min(found, key=SUBSETS.index) for label, found in homes.items()}
     divided = 2 * sum(len(found) == 1 for found in homes.values()) > len(homes)
     if divided and set(subsets.values()) not in ({"training"}, {"validation"}):
@@ -73,8 +73,8 @@ def random_split(videos: Sequence[AnnotatedVideo], shots: int, seed: int, traine
     `trained` classes are never held out.
     """
     instances = [instance for video in videos for instance in video.instances]
-    paths = Counter(label for label, _ in {(i.label, i.path) for i in instances})
-    sources = Counter(label for label, _ in {(i.label, i.source) for i in instances})
+    paths = Counter(label for label, _ in {(i.action, i.video) for i in instances})
+    sources = Counter(label for label, _ in {(i.action, i.source) for i in instances})
     plentiful = sorted(
         label for label, count in (paths & sources).items() if count > shots and label not in trained
     )

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fscal.annotations.finder import names_of
 from fscal.errors import InputError
 from fscal.features.digest import content_digest
 from fscal.timeline.steps import Features, Timeline
@@ -75,10 +76,8 @@ class PrecomputedFeatures:
         self.channels = self._rows(min(self._places)).shape[1]
 
     def _name(self, video: str) -> str:
-        """The video's file name, with or without its suffix or ActivityNet's `v_`."""
-        bare = Path(video).name, Path(video).stem
-        names = (*bare, *(f"v_{name}" for name in bare), *(name.removeprefix("v_") for name in bare))
-        name = next(filter(self._places.__contains__, names), None)
+        names = names_of(Path(video).name)
+        name = next(filter(self._places.__contains__, [*names, *(f"v_{name}" for name in names)]), None)
         if name is None:
             raise InputError(f"{self._path}: no features for the video {video!r}")
         if Path(owner := self._owners.setdefault(name, video)).resolve() != Path(video).resolve():

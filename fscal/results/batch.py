@@ -1,6 +1,6 @@
 """What a search of many videos for several actions found: the input of the exports and the report."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,11 +18,15 @@ _ROUNDING_S = 0.002  # times are written in milliseconds
 
 @dataclass(frozen=True)
 class Action:
-    """Every example has an end, and its file is in `videos`. `odd` supports do not resemble the others."""
+    """Every example has an end, and `pieces`: one in each of the `videos` that it runs through.
+
+    `odd` supports do not resemble the others.
+    """
 
     name: str
     supports: tuple[Mark, ...]
     counter_examples: tuple[Mark, ...]
+    pieces: Mapping[Mark, Sequence[Clip]]
     videos: Mapping[str, VideoInfo]
     odd: frozenset[Mark] = frozenset()
 

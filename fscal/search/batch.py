@@ -16,10 +16,12 @@ from fscal.results.batch import Action
 from fscal.results.records import Result
 from fscal.search.folder import ResultsFolder, fingerprint
 from fscal.search.localizer import Localizer, Prepared
+from fscal.search.method import JoinedClip
 from fscal.search.videos import Recording, Videos
 from fscal.search.workers import ignore
 from fscal.timeline.spans import lies_mostly_in
 from fscal.video.reader import lost_in
+from fscal.video.records import Clip
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,12 @@ class _Task:
     parts: Recording
     saved: dict[int, list[Result]]  # what version 1 saved, by the action's position
     lacking: tuple[int, ...]
+
+
+def _clips(action: Action, marks: Sequence[Mark]) -> list[Clip]:
+    return [
+        JoinedClip(pieces) if pieces[1:] else pieces[0] for pieces in map(action.pieces.__getitem__, marks)
+    ]
 
 
 def _without_rejected(result: Result, prepared: Prepared) -> Result:
@@ -54,9 +62,7 @@ class _Search:
     def read_examples(self, localizer: Localizer) -> None:
         with as_searched(self.digests), blaming_device(localizer.device):
             self.prepared = [
-                localizer.prepare(
-                    [e.clip for e in action.supports], [e.clip for e in action.counter_examples]
-                )
+                localizer.prepare(_clips(action, action.supports), _clips(action, action.counter_examples))
                 for action in self.actions
             ]
 
@@ -110,9 +116,11 @@ class Batch:
             for action in actions
         ]
 
-    def _contents(self, action: Action, marks: Sequence[Mark]) -> list[tuple[str, float, float]]:
+    def _contents(self, action: Action, marks: Sequence[Mark]) -> list[list[object]]:
+        keys = {path: frames_key(self.digests[path], video) for path, video in action.videos.items()}
         return [
-            (frames_key(self.digests[m.video], action.videos[m.video]), m.start_s, m.end_s) for m in marks
+            [cell for piece in action.pieces[mark] for cell in (keys[piece.path], piece.start_s, piece.end_s)]
+            for mark in marks
         ]
 
     def search(self, recordings: Sequence[Recording]) -> list[Recording]:

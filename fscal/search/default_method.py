@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 
 import torch
@@ -20,9 +20,9 @@ from fscal.features.presets import Preset
 from fscal.matching.question import Question
 from fscal.matching.search import search
 from fscal.matching.settings import Settings
-from fscal.matching.streams import Example, ticks_per_step, to_streams
+from fscal.matching.streams import Example, Streams, ticks_per_step, to_streams
 from fscal.progress import OnProgress
-from fscal.search.method import Findings, Searcher, Stretch
+from fscal.search.method import Findings, Searcher, Stretch, pieces_of
 from fscal.timeline.spans import lies_mostly_in
 from fscal.timeline.steps import Features, Splice
 from fscal.video.records import Clip, Crop, VideoInfo
@@ -96,6 +96,15 @@ class DefaultMethod:
         return Question(examples, counter_examples, self.settings)
 
     def _example(self, clip: Clip) -> Example:
+        first, *later = map(self._piece, pieces_of(clip))
+        if not later:
+            return first
+        last = later.pop()
+        runs = [first.around[: first.end], *(each.own for each in later), last.around[last.start :]]
+        streams = Streams(*(torch.cat([getattr(run, each.name) for run in runs]) for each in fields(Streams)))
+        return Example(streams, first.start, len(streams) - (len(last.around) - last.end))
+
+    def _piece(self, clip: Clip) -> Example:
         info, margin_s = self.describe(clip.path), self.settings.surroundings_s
         end_s = min((clip.end_s or info.duration_s) + margin_s, info.duration_s)
         wider = Clip(clip.path, max(clip.start_s - margin_s, 0), end_s)
@@ -127,7 +136,7 @@ def _shared_s(one: Clip, other: Clip) -> float:
 
 
 def _with_contents(clips: Sequence[Clip]) -> tuple[tuple[Clip, str], ...]:
-    return tuple((clip, content_digest(clip.path)) for clip in clips)
+    return tuple((clip, " ".join(content_digest(each.path) for each in pieces_of(clip))) for clip in clips)
 
 
 def _ticks_of(clip: Clip, features: Features) -> range:

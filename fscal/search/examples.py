@@ -14,6 +14,7 @@ from fscal.errors import InputError
 from fscal.results.batch import Action, across
 from fscal.search.listing import list_examples
 from fscal.search.localizer import END_SLACK_S, Localizer
+from fscal.search.method import JoinedClip, pieces_of
 from fscal.search.tables import Following, read_examples
 from fscal.video.numbered import exists, numbered_frames
 from fscal.video.records import Clip
@@ -49,11 +50,11 @@ def parse_example(text: str) -> tuple[str, Clip]:
     raise InputError(f"{text}: no such file or folder")
 
 
-def _folder_marks(folder: str, name: str) -> list[Mark]:
+def _folder_marks(folder: str, name: str, with_frames: bool) -> list[Mark]:
     """Each subfolder is an action, unless the whole folder has been given a name."""
     marks = []
-    for path in list_examples(folder):
-        *subfolders, _ = Path(path).relative_to(folder).parts
+    for path in list_examples(folder, with_frames):
+        subfolders = Path(path).relative_to(folder).parts[: None if Path(path).is_dir() else -1]
         marks.append(Mark.of(Clip(path), name or action_name("".join(subfolders[:1]))))
     if not marks:
         raise InputError(f"{folder}: no clips or stills in this folder")
@@ -66,36 +67,38 @@ def _marks(
     for name, clip in map(parse_example, texts):
         path = Path(clip.path)
         if path.is_dir() and clip == Clip(clip.path):  # with a range, it is a video's frames
-            yield from _folder_marks(clip.path, name)
+            yield from _folder_marks(clip.path, name, with_frames=choices.fps is not None)
         elif is_annotation_file(path) and path.is_file():
             yield from read_examples(path, queries, localizer.describe, choices, name, following)
         else:
             yield Mark.of(clip, name)
 
 
-def _pieces(clip: Clip, localizer: Localizer, following: Following) -> list[Clip]:
-    """A range that runs on into its recording's next parts is an example in each."""
+def _resolved(clip: Clip, localizer: Localizer, following: Following) -> Clip:
+    """A range may run on into its recording's next parts."""
     video = localizer.describe(clip.path)
     if clip.end_s and clip.start_s < video.duration_s < clip.end_s:
         parts = [video, *following(clip.path)]
         pieces = across(parts, clip.start_s, clip.end_s)
         seen = [piece for part, piece in pieces if (piece.end_s or 0) - piece.start_s >= 1 / part.frame_rate]
         if len(parts) > 1 and seen and clip.end_s <= sum(part.duration_s for part in parts) + END_SLACK_S:
-            return seen
-    return [localizer.resolve(clip)]
+            return JoinedClip(seen) if seen[1:] else seen[0]
+    return localizer.resolve(clip)
 
 
 def _action(name: str, marks: list[Mark], localizer: Localizer, following: Following) -> Action:
     # A range that is given again has its latest verdict.
-    latest: dict[tuple[Path, float, float], Mark] = {}
+    latest: dict[tuple[Path, float, float], tuple[Mark, Sequence[Clip]]] = {}
     for mark in marks:
         with blaming(mark.place):
-            for piece in map(mark.moved_to, _pieces(mark.clip, localizer, following)):
-                latest[Path(piece.video).resolve(), piece.start_s, piece.end_s] = piece
-    if not (supports := tuple(mark for mark in latest.values() if mark.verdict)):
+            clip = _resolved(mark.clip, localizer, following)
+        mark = mark.moved_to(clip)
+        latest[Path(mark.video).resolve(), mark.start_s, mark.end_s] = mark, pieces_of(clip)
+    pieces = dict(latest.values())
+    if not (supports := tuple(mark for mark in pieces if mark.verdict)):
         raise InputError(f"{marks[0].place or marks[0].clip}: {name!r} has only counter-examples")
-    videos = {mark.video: localizer.describe(mark.video) for mark in latest.values()}
-    return Action(name, supports, tuple(mark for mark in latest.values() if not mark.verdict), videos)
+    videos = {piece.path: localizer.describe(piece.path) for each in pieces.values() for piece in each}
+    return Action(name, supports, tuple(mark for mark in pieces if not mark.verdict), pieces, videos)
 
 
 def gather_actions(

@@ -18,11 +18,12 @@ log = logging.getLogger(__name__)
 # What systems, network drives, cameras and editors make of the user's own footage.
 _COPIES = {
     "a recycle bin": r"[$#@.]recycle(\.bin)?|recycle[rd]|\.trash(es|-\d+)?|network trash folder",
-    "a folder of snapshots": r"[#~.]snapshots?|@recently-snapshot|\.zfs|\.stversions|backups\.backupdb",
+    "a folder of snapshots": r"[#~.]snapshots?|@sharesnap|@recently-snapshot"
+    r"|\.zfs|\.stversions|backups\.backupdb",
     "a system's folder": r"system volume information|lost\+found|found\.\d{3}|__macosx|@tmp",
     "a folder of previews": r"@eadir|\.?@__thumb|@transcode|plex versions|thmbnl",
-    "an editor's working copies": r"adobe premiere pro .*preview.*|render files|cacheclip|proxymedia"
-    r"|(proxy|optimized|transcoded) media",
+    "an editor's working copies": r"adobe premiere pro .*preview.*|render files|cacheclip|prox(y|ies)"
+    r"|(proxy|optimized|transcoded) ?media",
 }
 _PREVIEW_SUFFIXES = {".lrv", ".lrf"}  # the small copy that GoPro, Insta360 and DJI cameras write
 _MAX_NAMED = 20
@@ -37,12 +38,14 @@ def natural(name: str) -> list[str | int]:
 class Listing:
     """Paths start the way that their folder was typed. Both dictionaries give a reason for each path."""
 
+    with_stills: bool = False
+    with_frames: bool = True  # whether a run of numbered pictures is a video
     footage: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
 
-    def add_folder(self, folder: str, with_stills: bool = False) -> None:
-        """At any depth. Without stills, a run of numbered pictures is a video."""
+    def add_folder(self, folder: str) -> None:
+        """At any depth."""
 
         def unreadable(error: OSError) -> None:
             self.failures[error.filename] = f"{error.filename}: {error.strerror}"
@@ -58,7 +61,7 @@ class Listing:
                 name for name in sorted(sorted(folders), key=natural) if self._enters(parent, name, results)
             ]
             folders[:] = kept
-            self.footage += self._footage_in(parent, sorted(sorted(files), key=natural), results, with_stills)
+            self.footage += self._footage_in(parent, sorted(sorted(files), key=natural), results)
 
     def _enters(self, parent: str, name: str, results: set[str]) -> bool:
         reason = next((what for what, names in _COPIES.items() if re.fullmatch(names, name, re.I)), None)
@@ -70,13 +73,14 @@ class Listing:
             self.left_out[_joined(parent, name)] = reason
         return reason is None
 
-    def _footage_in(
-        self, parent: str, names: list[str], results: set[str], with_stills: bool
-    ) -> Iterator[str]:
-        runs = {} if with_stills else sequences(names)
+    def _footage_in(self, parent: str, names: list[str], results: set[str]) -> Iterator[str]:
+        runs, with_stills = sequences(names), self.with_stills
         runs = {
             name: run for name, run in runs.items() if look_like_frames([_joined(parent, n) for _, n in run])
         }
+        if runs and not self.with_frames:
+            log.warning("%s: each picture is taken as a still; --fps reads them as one clip's frames", parent)
+            runs = {}
         frames = {name for run in runs.values() for _, name in run}
         kinds = {
             name: kind_of(_joined(parent, name))
@@ -159,9 +163,9 @@ def list_queries(queries: Sequence[str]) -> Listing:
     return listing
 
 
-def list_examples(folder: str) -> list[str]:
-    listing = Listing()
-    listing.add_folder(folder, with_stills=True)
+def list_examples(folder: str, with_frames: bool) -> list[str]:
+    listing = Listing(with_stills=True, with_frames=with_frames)
+    listing.add_folder(folder)
     for reason in listing.failures.values():
         raise InputError(reason)
     listing.announce()

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,7 @@ from fscal.features.digest import content_digest
 from fscal.features.presets import Preset
 from fscal.progress import OnProgress
 from fscal.results.records import Result
-from fscal.search.method import Method, Searcher
+from fscal.search.method import JoinedClip, Method, Searcher, pieces_of
 from fscal.search.parts import Parts
 from fscal.timeline.spans import Span, lies_mostly_in
 from fscal.video import decoder_name
@@ -88,6 +89,8 @@ class Localizer:
 
     def resolve(self, clip: ClipLike) -> Clip:
         """The clip with its end filled in, once it is known to lie inside its video."""
+        if isinstance(clip, JoinedClip):
+            return JoinedClip(list(map(self.resolve, clip.pieces)))
         clip = clip if isinstance(clip, Clip) else Clip(clip)
         duration_s = self.describe(clip.path).duration_s
         end_s = duration_s if clip.end_s is None else clip.end_s
@@ -119,7 +122,7 @@ class Localizer:
         against, rejected = self._examples(counter_examples), dict[str, list[Span]]()
         with torch.inference_mode():
             searcher = self._method.prepare(examples, against)
-        for clip in against:
+        for clip in chain.from_iterable(map(pieces_of, against)):
             rejected.setdefault(content_digest(clip.path), []).append((clip.start_s, clip.end_s or math.inf))
         return Prepared(searcher, rejected)
 

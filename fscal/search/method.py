@@ -11,6 +11,22 @@ from fscal.timeline.spans import Span
 from fscal.video.records import Clip, VideoInfo
 
 
+@dataclass(frozen=True, init=False)
+class JoinedClip(Clip):
+    """One example that runs on from a part of a recording into the next. It has a piece in each."""
+
+    pieces: tuple[Clip, ...]
+
+    def __init__(self, pieces: Sequence[Clip]):
+        length_s = sum((piece.end_s or 0) - piece.start_s for piece in pieces)
+        super().__init__(pieces[0].path, pieces[0].start_s, pieces[0].start_s + length_s)
+        object.__setattr__(self, "pieces", tuple(pieces))
+
+
+def pieces_of(clip: Clip) -> tuple[Clip, ...]:
+    return clip.pieces if isinstance(clip, JoinedClip) else (clip,)
+
+
 @dataclass(frozen=True)
 class Stretch:
     """Unbroken footage of a query. Its video's time zero lies at `offset_s` on the query's clock."""
@@ -40,7 +56,7 @@ Searcher = Callable[[Sequence[Stretch], OnProgress], Findings]
 
 
 class Method(Protocol):
-    """Every clip lies inside its video and has an end."""
+    """Every piece of a clip lies inside its video and has an end."""
 
     threshold: float  # the default min_score
     key: str  # changes with anything that changes the findings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +17,7 @@ from fscal.models.base import Model
 from fscal.network.inputs import Inputs, open_inputs, spliced
 from fscal.network.windows import merge, sliding_windows
 from fscal.progress import OnProgress
-from fscal.search.method import Findings, Searcher, Stretch
+from fscal.search.method import Findings, Searcher, Stretch, pieces_of
 from fscal.video.records import Clip, Crop, VideoInfo
 
 
@@ -48,8 +49,17 @@ class NetworkMethod:
                 f"{counter_examples[0]}: a trained network cannot use counter-examples; "
                 "leave out either them or the checkpoint"
             )
-        parts = torch.cat([self.network.embed_supports(self.inputs.support(clip)[None]) for clip in supports])
+        parts = torch.cat([self.network.embed_supports(self._support(clip)[None]) for clip in supports])
         return partial(self._search, parts)
+
+    def _support(self, clip: Clip) -> Tensor:
+        """Each piece gives rows in proportion to its length."""
+        pieces = pieces_of(clip)
+        rows = torch.cat([self.inputs.support(piece) for piece in pieces])
+        count = len(rows) // len(pieces)
+        edges_s = np.cumsum([0, *((piece.end_s or 0) - piece.start_s for piece in pieces)])
+        middles_s = (np.arange(count) + 0.5) / count * edges_s[-1]
+        return rows[np.interp(middles_s, edges_s, count * np.arange(len(edges_s))).astype(int).tolist()]
 
     @torch.no_grad()
     def _search(self, parts: Tensor, query: Sequence[Stretch], on_progress: OnProgress) -> Findings:

@@ -18,6 +18,7 @@ from fscal.video.records import Clip, VideoInfo
 
 log = logging.getLogger(__name__)
 POINT_REACH_S = 1.0  # an event without a length stands for this much video on either side
+_RUNS_ON = "; if it runs on into a next part, give the parts as queries, with --join"
 # The parts after a video in its recording, into which a range may run on.
 Following = Callable[[str], Sequence[VideoInfo]]
 
@@ -33,12 +34,12 @@ def _clip(mark: Mark, catalog: Catalog, following: Following) -> Clip | None:
     last_s = info.duration_s
     if start_s < last_s < end_s:
         last_s += sum(part.duration_s for part in following(path))
-    # Data sets overshoot by more than those who read their times off a player.
-    is_past = (start_s if catalog.is_collection else end_s) > last_s + TOLERANCE_S
+    # Data sets overshoot by more than those who read their times off a player, or than a search does.
+    is_past = (start_s if catalog.is_collection and mark.score is None else end_s) > last_s + TOLERANCE_S
     if is_past or end_s < 0 or info.duration_s <= start_s < end_s:
         raise InputError(
             f"{path}@{start_s:g}-{end_s:g}: the range lies outside the video,"
-            f" which lasts {info.duration_s:.2f} s"
+            f" which lasts {info.duration_s:.2f} s" + _RUNS_ON * (start_s < info.duration_s < end_s)
         )
     reach_s = POINT_REACH_S if start_s == end_s else 0
     start_s, end_s = max(start_s - reach_s, 0), min(end_s + reach_s, last_s)

@@ -40,8 +40,8 @@ def cut_example(corpus: Corpus, draw: Draw, choose: random.Random) -> Example | 
     bounds = torch.tensor([(window.start, window.stop) for window in windows], dtype=spans.dtype)[:, None]
     clipped = spans.clamp(bounds[..., :1], bounds[..., 1:]) - bounds[..., :1]  # [windows, instances, 2]
     visible = segments.lengths(clipped)
-    trainable = torch.tensor([i.label in corpus.training.queries and not i.ignored for i in instances])
-    sought = torch.tensor([instance.label == draw.label for instance in instances])
+    trainable = torch.tensor([i.action in corpus.training.queries and not i.ignored for i in instances])
+    sought = torch.tensor([instance.action == draw.label for instance in instances])
     kept = (visible >= _INSIDE_SHARE * segments.lengths(spans)) & (visible > 0) & trainable
     usable = (kept & sought).any(1).nonzero()[:, 0].tolist()
     if not usable:

@@ -36,7 +36,7 @@ class Progress:
 def data_digest(corpus: Corpus) -> str:
     """Changes with the annotations and the features, but not when their folder moves."""
     instances = [
-        (Path(i.path).name, i.start_s, i.end_s, i.label)
+        (Path(i.video).name, i.start_s, i.end_s, i.action)
         for sampler in (corpus.training, corpus.validation)
         for i in sampler.usable_instances()
     ]

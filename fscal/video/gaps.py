@@ -1,7 +1,9 @@
 """The stretches of a file that have no frames, as far as its clock and its header tell."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import UUID
 
 import av
 import numpy as np
@@ -19,6 +21,10 @@ _MAX_HOLD_S = 10.0  # a frame that the file itself holds for longer is a pause i
 _MIN_SHORTFALL_S = 0.5  # headers round
 _BLANK_TAIL_BYTES = 2**16
 _BROADCAST_PACKET_BYTES = 188, 192, 204
+_GIF_END = b"\0;"
+_ASF_HEADER_BYTES = 2**20
+_ASF_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
+_ASF_FIELDS = struct.Struct("<24xQ16xQ8xQI")
 
 
 def holes(times_s: Floats, end_s: float, interval_s: float, stated_s: float = 0) -> Iterator[tuple[int, Gap]]:
@@ -51,6 +57,10 @@ def shortfall(
     path: str, container: InputContainer, stream: VideoStream, origin_s: float, duration_s: float
 ) -> Gap | None:
     """The end that a copy or a recording did not reach."""
+    if container.format.name == "asf" and (whole_s := _cut_asf_s(path)):
+        return Gap(duration_s, whole_s, CUT_SHORT) if whole_s - duration_s >= _MIN_SHORTFALL_S else None
+    if container.format.name == "gif" and _GIF_END not in _tail(path, 256):  # FFmpeg counts what is there
+        return Gap(duration_s, None, CUT_SHORT)
     declared_s = _declared_s(container, stream, origin_s)
     if declared_s is None:
         return Gap(duration_s, None, CUT_SHORT) if _ends_abruptly(path, container) else None
@@ -74,6 +84,23 @@ def _declared_s(container: InputContainer, stream: VideoStream, origin_s: float)
     return container.duration / av.time_base - origin_s if container.duration else None
 
 
+def _cut_asf_s(path: str) -> float | None:
+    """The length in the header of a file that is smaller than that says. FFmpeg then ignores it."""
+    with Path(path).open("rb") as file:
+        _, _, properties = file.read(_ASF_HEADER_BYTES).partition(_ASF_FILE_PROPERTIES)
+    if len(properties) < _ASF_FIELDS.size:
+        return None
+    size, play_100ns, preroll_ms, flags = _ASF_FIELDS.unpack_from(properties)
+    is_cut = not flags & 1 and Path(path).stat().st_size < size  # a broadcast's fields mean nothing
+    return play_100ns / 1e7 - preroll_ms / 1e3 if is_cut else None
+
+
+def _tail(path: str, count: int) -> bytes:
+    with Path(path).open("rb") as file:
+        file.seek(max(0, Path(path).stat().st_size - count))
+        return file.read()
+
+
 def _last_packet_end_s(path: str) -> float:
     end_s = 0.0
     with open_container(path) as container:
@@ -91,9 +118,7 @@ def _ends_abruptly(path: str, container: InputContainer) -> bool:
     size = Path(path).stat().st_size
     if container.format.name == "mpegts" and all(size % each for each in _BROADCAST_PACKET_BYTES):
         return True
-    with Path(path).open("rb") as file:
-        file.seek(max(0, size - _BLANK_TAIL_BYTES))
-        return not any(file.read())
+    return not any(_tail(path, _BLANK_TAIL_BYTES))
 
 
 def with_damage(

@@ -34,7 +34,8 @@ def other_streams(container: InputContainer, chosen: VideoStream) -> Iterator[st
 
 def tag(container: InputContainer, wanted: str) -> str | None:
     tags = chain(*(stream.metadata.items() for stream in container.streams), container.metadata.items())
-    return next((value for name, value in tags if name.lower() == wanted), None)
+    values = (value.encode(errors="replace").decode() for name, value in tags if name.lower() == wanted)
+    return next(values, None)  # PyAV hands on bytes that are not UTF-8 as surrogates
 
 
 def created_s(container: InputContainer) -> float | None:

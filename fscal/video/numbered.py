@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fscal.errors import InputError
+from fscal.video.stamps import timed_sequences
 from fscal.video.suffixes import STILL_SUFFIXES
 
 Frames = list[tuple[int, str]]  # each one's number and file, in order
 
 _NUMBER = re.compile(r"([0-9]+)")
 _PLACEHOLDER = re.compile(r"%\d*d")
+_SHORTEST_DATE = len("YYYYMMDDhhmmss")
 
 
 def sequences(names: Iterable[str]) -> dict[str, Frames]:
@@ -24,9 +26,15 @@ def sequences(names: Iterable[str]) -> dict[str, Frames]:
             alike[*parts[::2], suffix].append((parts[1::2], name))
     found: dict[str, Frames] = defaultdict(list)
     for (*words, suffix), members in alike.items():
+        if len(words) > 2 or len(members[0][0][0]) >= _SHORTEST_DATE:
+            timed = dict(timed_sequences(os.path.splitext(name) for _, name in members))
+            if sum(map(len, timed.values())) == len(members):
+                found |= timed
+                continue
         columns = [{int(numbers[at]) for numbers, _ in members} for at in range(len(words) - 1)]
-        # The counter is the first number that no two share. With none, the others tell cameras apart.
+        # The counter is the closest-set number that no two share. With none, the others name cameras.
         unique = [at for at, column in enumerate(columns) if len(column) == len(members)]
+        unique.sort(key=lambda at: max(columns[at]) - min(columns[at]))
         counter = unique[0] if unique else max(range(len(columns)), key=lambda at: (len(columns[at]), at))
         for numbers, name in members:
             shown = (

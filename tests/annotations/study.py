@@ -22,7 +22,7 @@ HUG, KICK = ("cage.mp4", 8, 13, "hug"), ("cage.mp4", 15, 18, "kick")
 def prepared(*paths, videos=None, **choices):
     """The instances that `prepare` keeps, and how many things it leaves out for each reason."""
     kept, left_out = clean(*read_catalog(paths, videos, Choices(**choices)))
-    found = [(i.path, i.label, i.start_s, i.end_s) for video in kept for i in video.instances]
+    found = [(i.video, i.action, i.start_s, i.end_s) for video in kept for i in video.instances]
     return found, Counter(exclusion.reason for exclusion in left_out)
 
 

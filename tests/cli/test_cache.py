@@ -5,7 +5,7 @@ import pytest
 from fscal import Crop, InputError, Localizer
 from fscal.__main__ import main
 from fscal.features.extract import Extractor
-from fscal.search import fill, workers
+from fscal.search import cluster, fill
 from tests.searches import clock_video
 
 FILL = "cache", "fill", "videos", "--preset", "fast"
@@ -54,7 +54,7 @@ def test_a_worker_notices_a_cache_that_is_not_shared():
 
 
 def test_a_cluster_without_ray_names_the_extra(monkeypatch, capsys):
-    monkeypatch.setattr(workers, "find_spec", lambda name: None)
+    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
     with pytest.raises(SystemExit, match="1"):
         main([*FILL, "--cluster", "local"])
     assert capsys.readouterr().err == "error: --cluster needs Ray Data: pip install 'fscal[ray]'\n"

@@ -49,7 +49,7 @@ def test_subsets_share_no_class_and_training_takes_them_as_they_are(study, revis
     assert set.union(*classes.values()) == set("abcd")
     training, validation = split_classes(videos, "file")
     assert (set(training.labels), set(validation.labels)) == (classes["training"], classes["validation"])
-    ignored = {i.label for v in videos if v.subset == "training" for i in v.instances if i.ignored}
+    ignored = {i.action for v in videos if v.subset == "training" for i in v.instances if i.ignored}
     assert ignored == (classes["validation"] | classes["testing"] if revision == "multi_instance" else set())
 
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from fscal.datasets.annotated import AnnotatedVideo, Instance, read_annotations
+from fscal.annotations.marks import Mark
+from fscal.datasets.annotated import AnnotatedVideo, read_annotations
 from fscal.datasets.episodes import read_episodes, write_episodes
 from fscal.datasets.flipping import FlippedClip
 from fscal.datasets.records import Episode
@@ -44,7 +45,7 @@ def annotated(folder, text, encoding="utf-8"):
 )
 def test_annotations_read_the_same_however_they_were_saved(folder, text, encoding):
     path = str(folder / "videos" / "a.mp4")
-    expected = AnnotatedVideo(path, "training", (Instance(path, 1, 2.5, "jump", path),))
+    expected = AnnotatedVideo(path, "training", (Mark(path, "jump", 1, 2.5, source=path),))
     assert annotated(folder, text, encoding) == [expected]
 
 
@@ -77,7 +78,7 @@ def test_spellings_of_a_label_are_one_class(folder):
     spellings = ["Café visit", "cafe\u0301\xa0visit", "CAFÉ  VISIT"]
     entries = [{"label": label, "segment": [n, n + 1]} for n, label in enumerate(spellings)]
     (video,) = annotated(folder, database(*entries))
-    assert [instance.label for instance in video.instances] == ["Café visit"] * 3
+    assert [instance.action for instance in video.instances] == ["Café visit"] * 3
 
 
 def test_labels_past_the_end_are_cut_or_listed(folder, caplog):

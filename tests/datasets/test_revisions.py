@@ -1,13 +1,17 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fscal.datasets.annotated import AnnotatedVideo, Instance
+from fscal.annotations.marks import Mark
+from fscal.datasets.annotated import AnnotatedVideo
 from fscal.datasets.revisions import RULES, common_instance
 
 
 def cut(rows, rules="general", duration_s=100):
     video = AnnotatedVideo(
-        "v", "training", tuple(Instance("v", *row, "v") for row in rows), duration_s=duration_s
+        "v",
+        "training",
+        tuple(Mark("v", label, start_s, end_s, source="v") for start_s, end_s, label in rows),
+        duration_s=duration_s,
     )
     clips, left_out = common_instance([video], RULES[rules])
     kept = [(c.start_s, c.instances[0].start_s, c.instances[0].end_s, c.end_s) for c in clips]

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fscal.datasets.annotated import AnnotatedVideo, Instance
+from fscal.annotations.marks import Mark
+from fscal.datasets.annotated import AnnotatedVideo
 from fscal.datasets.sampling import EpisodeSampler, split_classes
 from fscal.errors import InputError
 
 
 def video(name, labels, subset="training", source=None):
-    instances = [Instance(name, 2 * n, 2 * n + 1, label, source or name) for n, label in enumerate(labels)]
+    instances = [Mark(name, label, 2 * n, 2 * n + 1, source=source or name) for n, label in enumerate(labels)]
     return AnnotatedVideo(name, subset, tuple(instances))
 
 
@@ -24,9 +25,9 @@ def test_an_episode_never_repeats_a_video_or_a_source(seed, shots, negative_shar
     before = copy.deepcopy(VIDEOS)
     draw = EpisodeSampler(VIDEOS, "abcd").draw(random.Random(seed), shots, negative_share)
     members = [draw.query.instances[0], *draw.supports]
-    assert len({i.path for i in members}) == len({i.source for i in members}) == len(members)
+    assert len({i.video for i in members}) == len({i.source for i in members}) == len(members)
     assert min(shots, 5) <= len(draw.supports) <= shots
-    assert len({support.label for support in draw.supports}) == 1
+    assert len({support.action for support in draw.supports}) == 1
     assert draw.negative == bool(negative_share) == (not draw.episode().targets)
     assert before == VIDEOS
 
@@ -41,7 +42,7 @@ def test_validation_uses_only_classes_that_training_lacks():
     more = [video(f"w{n}", "axy", "validation") for n in range(2)] + [video("t", "az", "testing")]
     training, validation = split_classes(VIDEOS + more, "file")
     assert (training.labels, validation.labels) == (list("abcd"), list("xy"))
-    assert {instance.path[0] for instance in training.usable_instances()} == {"v"}
+    assert {instance.video[0] for instance in training.usable_instances()} == {"v"}
 
 
 def test_classes_are_held_out_when_the_subsets_share_them_all():

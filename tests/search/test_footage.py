@@ -9,6 +9,7 @@ from PIL import Image
 
 from fscal import Clip, InputError, Localizer
 from fscal.features.extract import Extractor
+from fscal.search.method import JoinedClip
 from fscal.video import cut, probe, read_frames
 from tests.searches import coverage, segments
 from tests.video.test_pictures import frame_folder
@@ -210,3 +211,41 @@ def test_real_footage_gives_the_same_hits_in_every_form(tracks, localize):
     assert (len(rows("segments.csv")), found.keys()) == (8, expected.keys())
     for key, times_s in expected.items():
         assert list(map(float, found[key])) == pytest.approx(times_s, abs=0.2)
+
+
+@pytest.mark.parametrize("checkpoint", [None, NETWORK], ids=["default", "network"])
+def test_an_example_across_a_join_is_one_example(checkpoint):
+    pictures, lossless = frames(24, 7, 15), {"codec": "ffv1"}
+    split(pictures, [75, 80], "split/part{}.mkv", **lossless)
+    whole, localizer = encode("whole.mkv", pictures, RATE, **lossless), Localizer(checkpoint, "fast", "cpu")
+    joined = JoinedClip(
+        [Clip("split/part0.mkv", 7, 7.5), Clip("split/part1.mkv", 0, 0.5), Clip("split/part2.mkv", 0, 1)]
+    )
+    found, expected = (
+        sorted((hit.start_s, hit.end_s) for hit in localizer.find(example, whole, 0).detections[:2])
+        for example in (joined, Clip(whole, 7, 9))
+    )
+    assert np.ravel(found) == pytest.approx(np.ravel(expected), abs=0.4)
+
+
+def test_hits_across_a_join_come_back_whole_or_not_at_all(localize):
+    split(frames(24, 7, 15), [80, 160])
+    search = "--query", "split", "--preset", "fast", "--out"
+    assert localize("--support", "split/part0.mp4@7-9", *search, "first", "--join").status == 0
+    for name in "first/segments.csv", "first/segments.json":
+        assert localize("--support", name, *search, "out", "--join").status == 0
+        times_s = [float(row[key]) for row in rows("segments.csv") for key in ("start_s", "end_s")]
+        assert times_s == pytest.approx([7, 9, 7, 9], abs=0.35)
+        run = localize("--support", name, *search, "out")
+        assert (run.status, "give the parts as queries, with --join" in run.err) == (1, True)
+
+
+def test_with_a_rate_a_folder_of_examples_holds_clips_of_frames(method, localize):
+    for folder in "set/hug", "set/kick/bout1":
+        frame_folder(folder, numbers=range(20))
+    search = "--support", "set", "--query", "a.mp4", "--out", "out"
+    assert "set/hug: each picture is taken as a still; --fps" in localize(*search).err
+    method.fps, method.calls = 10, []
+    assert localize(*search, "--fps", "10").status == 0
+    assert [call[0] for call in method.calls] == [[Clip("set/hug", 0, 2)], [Clip("set/kick/bout1", 0, 2)]]
+    assert {row["action"] for row in rows("segments.csv")} == {"hug", "kick"}

@@ -79,6 +79,7 @@ def test_whatever_else_is_named(caplog):
         *("$RECYCLE.BIN", "$Recycle.Bin", "#recycle", "@Recycle", "RECYCLER", ".Trash-1000", ".Trashes"),
         *("@eaDir", ".@__thumb", "#snapshot", "~snapshot", "@Recently-Snapshot", "System Volume Information"),
         *("__MACOSX", "Adobe Premiere Pro Video Previews", "Proxy Media", ".git"),
+        *("Proxies", "Proxy", "OptimizedMedia", "@sharesnap"),
     ],
 )
 def test_bins_snapshots_and_previews_are_left_out_unless_they_are_named(folder):
@@ -113,7 +114,7 @@ def test_numbered_pictures_are_one_video_and_a_few_photos_are_not():
     assert listing.footage == ["q/f%d.png", "q/cage.mp4", "q/frames", "q/two/a%d.png", "q/two/b%d.jpg"]
     assert listing.left_out == {"q/few/img0000.png": "a still picture, like 2 more in its folder"}
     assert list_queries(["q/frames"]).footage == ["q/frames"]
-    assert len(list_examples("q/frames")) == 30
+    assert len(list_examples("q/frames", with_frames=False)) == 30
 
 
 def test_a_persons_photos_are_no_video():

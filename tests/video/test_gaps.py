@@ -105,3 +105,20 @@ def test_a_frame_that_the_file_holds_for_a_while_is_no_gap(tmp_path):
 @pytest.mark.parametrize("suffix", ["mkv", "mp4", "flv", "mov"])
 def test_sound_that_outlasts_the_picture_is_no_gap(tmp_path, suffix):
     assert not probe(encode(tmp_path / f"v.{suffix}", 25, sound=np.zeros(5 * SOUND_RATE))).gaps
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "end_s"),
+    [
+        ("v.wmv", {"codec": "wmv2", "options": {"b": "1M"}}, 20),
+        ("v.gif", {"codec": "gif", "pixel_format": "rgb8"}, None),
+    ],
+)
+def test_a_cut_shows_where_ffmpeg_measures_only_what_is_there(tmp_path, name, options, end_s):
+    path = Path(encode(tmp_path / name, COUNT, **options))
+    assert probe(str(path)).gaps == ()
+    data = path.read_bytes()
+    for share in 0.3, 0.31, 0.7:
+        (cut := tmp_path / f"{share}{name}").write_bytes(data[: int(share * len(data))])
+        gap = probe(str(cut)).gaps[-1]
+        assert (gap.reason, gap.end_s) == ("cut short", pytest.approx(end_s, abs=0.1))

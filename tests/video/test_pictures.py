@@ -2,6 +2,7 @@
 
 import io
 import struct
+from datetime import datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from PIL import Image
 from fscal import Clip, Crop, InputError
 from fscal.features.digest import content_digest
 from fscal.video import cut, probe, read_frames
+from fscal.video.numbered import sequences
 from tests.videos import BLUE, RED, decoded, encode, numbers_in, picture, remux, shown
 
 COUNT = 30
@@ -224,3 +226,42 @@ def test_a_crop_that_the_container_declares_is_applied(tmp_path, suffix, degrees
 
 def test_the_given_rate_is_kept_as_a_fraction(tmp_path):
     assert probe(stack(tmp_path / "v.tif"), 30000 / 1001).frame_rate == Fraction(30000, 1001)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda t, n: f"{t:%Y%m%d_%H%M%S}_{n % 15:02}.png",
+        lambda t, n: f"cam2_{t:%Y%m%d%H%M%S}{t.microsecond // 1000:03}.png",
+        lambda t, n: f"{t:%Y-%m-%dT%H-%M-%S.%f}_left.png",
+        lambda t, n: f"{t:%H-%M-%S}-{t.microsecond // 1000}.png",
+        lambda t, n: f"img_{t:%H%M%S}_{t.microsecond // 1000:03}.png",
+        lambda t, n: f"{t.timestamp():.6f}.png",
+        lambda t, n: f"frame_{round(n / 15, 3)}.png",
+        lambda t, n: f"{t:%Y%m%d_%H%M%S_%f}_{n}.png",
+        lambda t, n: f"lapse_{t + timedelta(seconds=n * 149 / 15):%Y%m%d_%H%M%S}.jpg",
+    ],
+)
+def test_frames_named_by_their_time_are_one_video(name):
+    names = [name(datetime(2024, 5, 1, 10, 59, 57) + timedelta(seconds=n / 15), n) for n in range(90)]
+    assert list(sequences(sorted(names)).values()) == [list(enumerate(names))]
+
+
+def test_a_pause_in_such_names_is_kept():
+    names = [f"20240501_1000{second:02}_{part}.png" for second in (0, 1, 2, 9, 10) for part in range(5)]
+    ((*frames,),) = sequences(names).values()
+    assert [number for number, _ in frames] == [*range(15), *range(45, 55)]
+
+
+@pytest.mark.parametrize(
+    "name", ["20240501_1{}0000_{:04}.png", "cam{}_{:06}.png", "shot_{}.{:04}.png", "img_{1:06}_{0}.png"]
+)
+def test_counters_beside_a_start_time_or_a_camera_are_separate_videos(name):
+    runs = [[name.format(run, number) for number in range(90)] for run in (1, 2)]
+    assert list(sequences(runs[0] + runs[1]).values()) == [list(enumerate(run)) for run in runs]
+
+
+def test_a_tag_that_is_not_utf_8_can_be_stored(tmp_path):
+    path = Path(encode(tmp_path / "v.mkv", 2, prepare=lambda s: s.container.metadata.update(timecode="caf#")))
+    path.write_bytes(path.read_bytes().replace(b"caf#", b"caf\xe9"))
+    assert probe(str(path)).start_timecode == "caf?"
