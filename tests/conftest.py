@@ -1,4 +1,3 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -7,12 +6,30 @@ from hypothesis import HealthCheck, settings
 
 import fscal
 from fscal.__main__ import main
+from tests.samples import NO_DATA, shared
 from tests.searches import Scripted, clock_video
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail if a test skips for want of a tool or a file"
+    )
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("--no-skips"):
+        terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+        reasons = {
+            report.longrepr[2].removeprefix("Skipped: ") for report in terminal.stats.get("skipped", [])
+        }
+        for reason in sorted(reason for reason in reasons if not reason.startswith(("no GPU", NO_DATA))):
+            terminal.write_line(f"\nnot allowed to skip: {reason}", red=True)
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,10 +41,7 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tracks():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "tracks"
-    if not folder.is_dir():
-        pytest.skip("the real video tracks are not in ../shared/data/tracks")
-    return folder
+    return shared("tracks")
 
 
 @pytest.fixture

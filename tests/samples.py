@@ -1,12 +1,16 @@
-"""Public sample files, which the repository does not hold."""
+"""Public sample files and real video, which the repository does not hold."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+NO_DATA = "no real data: FSCAL_DATA is not set"
+
 
 def shared(name):
-    path = Path(__file__).parents[2] / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"../shared/data/{name} is not there")
+    if not os.environ.get("FSCAL_DATA"):
+        pytest.skip(NO_DATA)
+    if not (path := Path(os.environ["FSCAL_DATA"], name)).exists():
+        pytest.skip(f"{path} is not there")
     return path

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shlex
 import subprocess
 import sys
 from contextlib import chdir
@@ -14,7 +13,7 @@ import pytest
 import torch
 from PIL import Image
 
-from fscal import Clip, InputError, Localizer, evaluate, localize, train
+from fscal import Clip, InputError, Localizer, evaluate, train
 from fscal.checkpoint import WEIGHTS_FILE, load_checkpoint, save_checkpoint
 from fscal.cli.console import stdout
 from fscal.config import PRESETS
@@ -69,11 +68,8 @@ def test_the_demo_finds_unseen_actions_by_their_supports(demo, run):
     assert f"{100 * ap:.1f}" in demo[1]
 
 
-def test_the_printed_command_finds_the_action(demo, run, episode):
-    words = shlex.split(demo[1].splitlines()[-1])
-    assert words[:3] == ["python", "-m", "fscal.localize"]
-    with chdir(demo[0]):
-        localize.main(words[3:])
+def test_the_demo_ends_by_finding_the_action_and_names_its_report(demo, run, episode):
+    assert (demo[0] / demo[1].splitlines()[-1].split()[1]).samefile(run / "found" / "report.html")
     (found,) = json.loads((run / "found" / "segments.json").read_text())["results"].values()
     assert found[0]["segment"] == pytest.approx(episode.targets[0], abs=0.75)
 

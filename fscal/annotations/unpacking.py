@@ -11,7 +11,8 @@ MAX_BYTES = 2_000_000_000
 _CHUNK_BYTES = 1 << 26
 
 
-def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
+def read_bytes(path: Path, max_bytes: int | None = None) -> bytes:
+    max_bytes = max_bytes or MAX_BYTES
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     too_large = InputError(f"{path}: the content may have {max_bytes // 10**6:,} MB at most")

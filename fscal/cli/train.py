@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fscal.cli import localize
 from fscal.cli.console import command, stdout
 from fscal.progress import progress_bar, task
 from fscal.training.options import Options, parse, save_options, with_backbone
@@ -17,26 +18,39 @@ if TYPE_CHECKING:
     from fscal.training.processes import Processes
 
 _TEST_EPISODES = "episodes_testing.json"  # of a prepared data set; also the last file that the demo writes
+_FOUND = "found"
 
 
-def _command(module: str, **options: Sequence[object]) -> str:
-    words = ["python", "-m", f"fscal.{module}"]
+def _arguments(**options: Sequence[object]) -> list[str]:
+    words = []
     for name, values in options.items():
         words += [f"--{name}", *(f"./{v}" if str(v).startswith("-") else str(v) for v in values)]
-    return shlex.join(words)
+    return words
 
 
-def _print_next_step(options: Options, run: Path, episode: "Episode") -> None:
-    if not options.network.features:
-        answer = " and ".join(f"{start_s:g}-{end_s:g} s" for start_s, end_s in episode.targets)
-        # `localize` searches whole videos, where a range's action may occur again.
-        where = "and may also be elsewhere" if episode.query.end_s else "in the query"
-        stdout.print(f"\nTo find {episode.label!r}, which is at {answer} {where}:\n")
-        clips = {"support": episode.supports, "query": [episode.query.path]}
-        stdout.print(_command("localize", **clips, out=[run / "found"], checkpoint=[run]))
-    elif options.data and (episodes := options.data / _TEST_EPISODES).is_file():
-        stdout.print("\nTo score it on the test classes:\n")  # `localize` needs videos, and these are ids
-        stdout.print(_command("evaluate", episodes=[episodes], checkpoint=[run]))
+def _print_command(module: str, arguments: Sequence[str]) -> None:
+    stdout.print(shlex.join(["python", "-m", f"fscal.{module}", *arguments]))
+
+
+def _next_step(options: Options, run: Path, episode: "Episode") -> list[str]:
+    """Print a command to try. Returns its arguments if it is the demo's search, which takes a moment."""
+    if options.network.features:  # `localize` needs videos, and these are ids
+        if options.data and (episodes := options.data / _TEST_EPISODES).is_file():
+            stdout.print("\nTo score it on the test classes:\n")
+            _print_command("evaluate", _arguments(episodes=[episodes], checkpoint=[run]))
+        return []
+    times = " and ".join(f"{start_s:g}-{end_s:g} s" for start_s, end_s in episode.targets)
+    # `localize` searches whole videos, where a range's action may occur again.
+    where = "and may also be elsewhere" if episode.query.end_s else "in the query"
+    stdout.print(
+        f"\n{'To find' if options.data else 'Finding'} {episode.label!r}, which is at {times} {where}:\n"
+    )
+    search = _arguments(
+        support=episode.supports, query=[episode.query.path], out=[run / _FOUND], checkpoint=[run]
+    )
+    search += ["--device", options.device] if options.device else []
+    _print_command("localize", search)
+    return [] if options.data else search
 
 
 def _start(options: Options, stack: ExitStack) -> tuple[str, str]:
@@ -58,7 +72,8 @@ def _generate(folder: Path, seed: int, on_progress: Callable[[float], None]) -> 
         demo.write_demo(folder, seed, on_progress)
 
 
-def _run(options: Options, run: Path, processes: "Processes") -> None:
+def _run(options: Options, run: Path, processes: "Processes") -> list[str]:
+    """Returns the arguments of a search to run next, if any."""
     from fscal.checkpoint import WEIGHTS_FILE
     from fscal.datasets.episodes import read_episodes
     from fscal.evaluation import evaluate
@@ -82,7 +97,7 @@ def _run(options: Options, run: Path, processes: "Processes") -> None:
         )
         processes.part()
         if not processes.is_main:
-            return
+            return []
         episodes = (
             validation_episodes(corpus, config) if options.data else read_episodes(data / _TEST_EPISODES)
         )
@@ -96,7 +111,7 @@ def _run(options: Options, run: Path, processes: "Processes") -> None:
     )
     stdout.print(f"Saved iteration {best.iteration} in {run}. On the {classes}:\n")
     stdout.print(report.table())
-    _print_next_step(options, run, episodes[0])
+    return _next_step(options, run, episodes[0])
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -108,4 +123,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         processes = Processes(own_device(options.device))
         processes.hush_others()
         run, backbone = processes.on_main(_start, options, stack)
-        _run(with_backbone(options, backbone), Path(run), processes)
+        search = _run(with_backbone(options, backbone), Path(run), processes)
+    if search:
+        from fscal.review import REPORT_FILE
+
+        stdout.print()
+        localize.main(search)
+        stdout.print(f"\nOpen {Path(run, _FOUND, REPORT_FILE)} in a browser to play the hits.")

@@ -61,7 +61,7 @@ print("the same:", nms(*candidates).tolist() == before.tolist(), flush=True)
 
 def test_outputs_beyond_32_bits(gpu):
     if torch.cuda.get_device_properties(gpu).total_memory < 11e9:
-        pytest.skip("needs a GPU with 12 GB")
+        pytest.skip("no GPU with 12 GB")
     torch.cuda.empty_cache()
     segments, rois = detections("dense", 46_400)[0].to(gpu), random_rois(2**15 + 1, 1, 9).to(gpu)
     assert torch.equal(ops.segment_iou(segments, segments)[-1:], ops.segment_iou(segments[-1:], segments))

@@ -176,7 +176,7 @@ def test_half_precision_keeps_times_exact(device, pool, dtype):
 def test_offsets_beyond_32_bits(device, pool):
     # Untouched memory costs nothing on the CPU.
     if device.type == "cuda" and torch.cuda.get_device_properties(device).total_memory < 11e9:
-        pytest.skip("needs a GPU with 12 GB")
+        pytest.skip("no GPU with 12 GB")
     features = torch.empty(2**31 + 64, device=device).as_strided((2, 4, 8), (2**31, 8, 1))
     features.copy_(torch.randn(2, 4, 8))
     rois = torch.tensor([[1.0, 1, 7]], device=device)

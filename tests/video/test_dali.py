@@ -18,7 +18,7 @@ from tests.videos import encode, numbers_in, picture, remux, splice
 TIMES_S = np.arange(-1, 40) / 6
 NUMBERS = (TIMES_S * 25 + 1e-6).astype(int).clip(0, 149).tolist()
 VP9 = {"codec": "libvpx-vp9", "options": {"g": "30", "deadline": "realtime", "cpu-used": "8"}}
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 @pytest.fixture
