@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 
 from fscal.annotations.catalog import Catalog
-from fscal.annotations.headings import is_empty, unit_of
+from fscal.annotations.headings import SECONDS_IN, is_empty, unit_of
 from fscal.annotations.roles import Roles
 from fscal.annotations.sheets import HoursOrMinutes
 from fscal.annotations.table import Column
@@ -15,11 +16,31 @@ from fscal.errors import InputError
 from fscal.timeline.timecode import timecode_frames
 
 _DAY_S = 86400
-_SECONDS_IN = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "min": "minutes", "h": "hours", "frames": "frames"}
 _COUNT = re.compile(r"([\d.,' \u00a0\u202f]*\d(?:[eE][-+]?\d+)?|\d+\.)\s*([^\W\d_]*)\.?")
 _TIMECODE = re.compile(r"(\d+[:;]\d+[:;]\d+)([:;.])(\d+)")
 _SHORTEST_S = 0.02  # less than a frame, and half an hour as a part of a day
+
+
+def _is_difference(roles: Roles, unit: str) -> bool:
+    """Whether each duration is its end less its start, as bare numbers. Frames may include both ends."""
+    fits = []
+    for cells in zip(*map(roles.cells, ("start", "end", "duration")), strict=True):
+        with suppress(ValueError):
+            start, end, length = (float(cell.replace(",", ".")) for cell in cells)
+            if end > start:
+                lengths = length, length - (unit == "frames")
+                fits.append(any(math.isclose(end - start, each, rel_tol=0.02) for each in lengths))
+    return bool(fits) and all(fits)
+
+
+def _usual_unit(roles: Roles) -> str:
+    """That of columns that state none: "start (ms), end" is in milliseconds throughout.
+
+    A duration is often worked out in a unit of its own, so it lends that only if the numbers show it.
+    """
+    start, end, length = (roles.taken[r].unit if r in roles else "" for r in ("start", "end", "duration"))
+    return start or end or (length if length not in ("", "s") and _is_difference(roles, length) else "s")
 
 
 class Clock:
@@ -29,8 +50,7 @@ class Clock:
         self._table, self._videos, self._catalog = roles.table, videos, catalog
         self._columns = [roles.taken[role] for role in ("start", "end", "duration") if role in roles]
         self._row_units, self._row_rates = roles.cells("unit"), roles.cells("fps")
-        # "start (ms), end" is in milliseconds throughout.
-        self._usual_unit = next((column.unit for column in self._columns if column.unit), "s")
+        self._usual_unit = _usual_unit(roles)
         self._rates: dict[tuple[str, str], float] = {}
         self._spellings: dict[str, None] = {}
         self._marks = self._decimal_marks()
@@ -74,7 +94,7 @@ class Clock:
                 number = parse_time(count[1], self._marks or (["?"] if unit in ("ms", "frames") else []))
                 if unit == "s":
                     return number
-                return round(number / self.rate(row) if unit == "frames" else number * _SECONDS_IN[unit], 9)
+                return round(number / self.rate(row) if unit == "frames" else number * SECONDS_IN[unit], 9)
             if not count[2]:
                 raise InputError(f"{written!r} is not a unit of time; write s, ms, min or frames")
         if (fields := _TIMECODE.fullmatch(cell)) and (fields[2] != "." or ";" in cell):

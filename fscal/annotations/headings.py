@@ -12,6 +12,7 @@ from fscal.annotations.names import keyword
 T = TypeVar("T")
 MAX_TITLE_ROWS = 500
 TIME_ROLES = ("start", "end", "duration", "time")
+SECONDS_IN = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _LONGEST = 60
 _CLOCK_FORMAT = re.compile(r"(h{1,2}:)?m{1,2}:ss([.,:;]\w+)?|\bss\.msec", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d[\d.,:; ]*(e[-+]?\d+)?[a-z]{0,3}|-?[.,]\d+", re.IGNORECASE)

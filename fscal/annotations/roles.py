@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from fscal.annotations import vocabulary
+from fscal.annotations import parts, vocabulary
 from fscal.annotations.catalog import Catalog
 from fscal.annotations.headings import (
     TIME_ROLES,
@@ -100,6 +100,15 @@ class Roles:
         return f"columns {some(names, 20)}" * bool(used) + f"; not used: {some(unused, 20)}" * bool(unused)
 
 
+def _join_parts(roles: Roles) -> None:
+    for role in "start", "end" if "end" in roles else "duration":
+        column = roles.taken.get(role)
+        others = parts.in_other_units(column, roles.free) if column else []
+        if column and others and (whole := parts.joined(roles.table, [column, *others])):
+            roles.taken[role] = whole
+            roles.free = [other for other in roles.free if other not in others]
+
+
 def take_named(table: Table, catalog: Catalog, has_videos: bool = False) -> Roles:
     """The roles that headings settle and, unless the caller `has_videos` of its own, any column of videos."""
     roles = Roles(table)
@@ -115,6 +124,7 @@ def take_named(table: Table, catalog: Catalog, has_videos: bool = False) -> Role
             raise roles.doubt(f"no column called start goes with {roles.taken['end']}")
         roles.take_by_heading("time")
         roles.take("start", roles.taken.pop("time", None))
+    _join_parts(roles)
     if "end" not in roles:
         edges = [c for c in roles.holding(edge_of) if {"start", "stop"} & set(map(edge_of, c.values))]
         roles.take("start or stop", edges[0] if edges and "start" in roles else None)

@@ -28,6 +28,13 @@ HEADER = ["video", "start", "end", "action"]
         "start,end / 0'08,0 min 13 sec",
         "start frame,end frame,fps / 240,390,30",
         "start frame,end frame,start time,end time / 1,2,8,13",
+        "start,end,duration (frames) / 8,13,75",
+        "start_time,end_time,duration_frames / 8.0,13.0,75",
+        "start,end,duration_ms / 8,13,5000",
+        "start,duration (ms) / 8,5000",
+        "time,length_frames / 8,75",
+        "start,end,duration (frames) / 120,195,76",
+        "start,end,duration (ms) / 8000,13000,5000",
     ],
 )
 def test_units(study, text):
@@ -172,3 +179,33 @@ def test_a_matrix_is_of_the_video_that_it_is_named_after(study):
 
 def test_frames_far_apart_are_instants(study):
     assert study.read("frame,label / 30,peck / 60,peck") == [("cage.mp4", n, n + 2, "peck") for n in (1, 3)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "start_min,start_sec,end_min,end_sec / 1,2,1,7",
+        "Start (h),Start (min),Start (s),End (h),End (min),End (s) / ,1,2,0,1,7",
+        "start min,sec,end min,sec / 1,2,1,7",
+        "Time (min),Time (s),Duration (min),Duration (s) / 1,2,0,5",
+        "start (s),start (min),end (s),end (min) / 62,1.03,67,1",
+        "start,end,start_ms,end_ms / 62,67,62000,67000",
+        "start,end,start_ms / 62,67,1714557600000",
+        "start,end,start (min) / 1:02,1:07,1",
+    ],
+)
+def test_a_time_in_several_columns(study, text):
+    study.video("cage.mp4", 100)
+    assert study.read(text) == [("cage.mp4", 62, 67, "")]
+
+
+def test_an_instant_in_minutes_and_seconds(study, caplog):
+    study.video("cage.mp4", 100)
+    assert study.read("Time (min),Time (s),action / 1,2,hug") == [("cage.mp4", 61, 63, "hug")]
+    assert "'Time (min) + Time (s)' as start" in caplog.text
+
+
+@pytest.mark.parametrize("rows", ["1.5,2", "1,2 / 3,75"])
+def test_columns_of_one_time_that_disagree(study, rows):
+    with pytest.raises(InputError, match=r"row \d: 'time_min' and 'time_s' disagree"):
+        study.read(f"time_min,time_s / {rows}")
