@@ -16,7 +16,7 @@ from pathlib import Path
 from fscal.annotations.names import action_name, some
 from fscal.errors import InputError
 from fscal.video import VIDEO_SUFFIXES, probe
-from fscal.video.numbered import exists
+from fscal.video.numbered import exists, sequences
 from fscal.video.records import VideoInfo
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ _SIDECARS = (
     *(".csv", ".tsv", ".txt", ".xlsx", ".json", ".gz", ".boris", ".eaf", ".pfsx", ".xml", ".md"),
     *(".srt", ".vtt", ".wav", ".npy", ".npz", ".pkl", ".pt", ".h5", ".safetensors"),
 )
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")  # as fscal writes a file name that is not UTF-8
 
 
 def suffix_of(name: str) -> str:
@@ -113,6 +114,7 @@ class VideoFinder:
                 log.warning("%s and %s are both taken to be %s", first, name, path)
 
     def search(self, name: str, homes: Sequence[Path]) -> str:
+        name = _ESCAPED_BYTE.sub(lambda escape: chr(int(escape[1], 16)), name)
         spelled = os.path.expanduser(name.replace("\\", "/"))
         for path in (str(home / spelling) for home in homes for spelling in (name, spelled)):
             if path in self._known or (exists(path) and not os.path.isdir(path)):
@@ -163,8 +165,10 @@ class VideoFinder:
 
     def _is_other_footage(self, path: str, last: str) -> bool:
         """A folder of frames, or a still."""
-        with suppress(InputError):
-            return Path(path).is_dir() or self._describe(path).is_still
+        with suppress(InputError, OSError):
+            if Path(path).is_dir():
+                return bool(sequences(file.name for file in Path(path).iterdir()))
+            return self._describe(path).is_still
         return False
 
 

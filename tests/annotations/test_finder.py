@@ -1,6 +1,7 @@
 import pytest
 
 from fscal.errors import InputError
+from tests.annotations.study import HUG, KICK
 
 
 def found(study, name):
@@ -31,6 +32,8 @@ def test_a_bare_name_means_the_video_and_not_what_is_kept_beside_it(study):
 
 def test_frames_count_as_a_video(study):
     study.queries += [study.video("frames/cam1_*.png"), study.video("videos/raw.264")]
+    for number in 1, 2:
+        (study.folder / f"frames/cam1_{number}.png").touch()
     study.videos[study.folder / "frames"] = study.describe(study.queries[0])
     for name in "frames", "frames/", "frames/cam1_*.png":
         assert found(study, name) == name.rstrip("/")
@@ -62,3 +65,23 @@ def test_a_near_miss_is_no_match(study, name):
 def test_two_videos_of_another_computer_that_meet_in_one_file(study, caplog):
     study.read("video,start,end / D:/day1/cage.mp4,1,2 / D:/day2/cage.mp4,1,2")
     assert "D:/day1/cage.mp4 and D:/day2/cage.mp4 are both taken to be" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,start,end / hug,8,13 / kick,15,18",
+        "mouse,start,end,action / M1,8,13,hug / M2,15,18,kick",
+        "start,end,action / 8,13,hug / 15,18,kick",
+    ],
+)
+def test_a_folder_without_frames_is_no_video(study, text):
+    for name in "hug", "kick", "M1", "M2", "marks":
+        (study.folder / name).mkdir()
+    study.video("hug/1.mp4")
+    assert study.read(text, "marks.csv") == [HUG, KICK]
+
+
+def test_a_name_that_is_not_utf_8_is_found_as_fscal_wrote_it(study):
+    study.video(name := "caf\udce9.mp4")
+    assert found(study, name.encode(errors="backslashreplace").decode()) == name
