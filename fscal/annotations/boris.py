@@ -22,14 +22,15 @@ from fscal.annotations.headings import edge_of, is_empty, key_of
 from fscal.annotations.marks import Exclusion, Mark, blaming
 from fscal.annotations.names import action_name
 from fscal.annotations.parsing import validate
-from fscal.annotations.roles import check_times, take_named, take_rest
-from fscal.annotations.table import Table
+from fscal.annotations.roles import check_times, take_named
+from fscal.annotations.table import Column, Table
 from fscal.annotations.times import parse_time
 from fscal.errors import InputError
 
 TOLERANCE_S = 1.0  # between a file's length as BORIS measured it and as fscal does
 _NO_SUBJECT = "No focal subject"  # as exports spell what a project leaves empty
 _OF_THE_OBSERVATION = ("observation id", "source", "time offset (s)", "media duration (s)", "total length")
+_OF_A_SHEET = ("time", "subject", "code", "modifier", "comment")
 _OF_THE_EVENT = (
     *("media file name", "media file path", "media file", "behavior"),
     *("time", "start (s)", "stop (s)", "verdict"),
@@ -97,6 +98,32 @@ def is_export(table: Table) -> bool:
     )
 
 
+def _is_sheet_start(comment: str) -> bool:
+    return bool(re.match(r"score -?\d+\.\d\d", comment))
+
+
+def is_sheet(table: Table) -> bool:
+    """Whether it is a sheet for BORIS to import, which leaves it to the project which codes are states."""
+    comments = table.called("comment")
+    if not (comments and all(map(table.called, _OF_A_SHEET))) or table.has("status", "end", "duration"):
+        return False
+    return len(table.columns) == len(_OF_A_SHEET) or any(map(_is_sheet_start, comments.values))
+
+
+def read_sheet(table: Table, catalog: Catalog) -> None:
+    """fscal's own are named after their video, and have a score in each start's comment."""
+    comments = table.called("comment")
+    kinds = ["start" if _is_sheet_start(cell) else "stop" for cell in comments.cells] if comments else []
+    if not comments or "start" not in kinds:
+        raise InputError(
+            f"{table.sheet}: are the rows of each 'code' instants, or starts and stops in turn as in BORIS?"
+            " Add a column called status, with start, stop or point"
+        )
+    table.columns[table.columns.index(comments)] = Column(comments.heading, kinds, comments.index)
+    table.videos = [video or table.sheet.path.stem for video in table.videos]
+    rows.read(table, catalog)
+
+
 def _exported_observation(
     table: Table, facts: dict[str, str], named: list[str], clock: Clock
 ) -> _Observation:
@@ -128,7 +155,7 @@ def read_export(table: Table, catalog: Catalog) -> None:
     table.columns = [column for column in table.columns if column not in about.values()]
     roles = take_named(table, catalog, has_videos=True)
     roles.take("start or stop", table.called("behavior type", "status"))
-    take_rest(roles, [])
+    rows.take_rest(roles, [], catalog)
     check_times(roles)
     # Until they are placed, events belong to their observation instead of a video.
     names = about["observation id"].cells if "observation id" in about else [""] * len(table.numbers)

@@ -2,19 +2,22 @@
 
 import logging
 import math
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fscal.annotations.choices import DEFAULT_CHOICES, Choices
-from fscal.annotations.finder import VideoFinder, bare
+from fscal.annotations.finder import VideoFinder, bare, suffix_of
 from fscal.annotations.marks import Exclusion, Mark
 from fscal.annotations.names import keyword, some
 from fscal.errors import InputError
+from fscal.video import VIDEO_SUFFIXES
 from fscal.video.records import VideoInfo
 
 log = logging.getLogger(__name__)
+_WORD = re.compile(r"[^\W_]+?(?:(?<=[a-z])(?=[A-Z])|(?![^\W_]))")
 
 
 @dataclass(slots=True)
@@ -91,12 +94,32 @@ class Catalog:
                 *(place, labelled_s, info.path, info.duration_s),
             )
 
+    def names_video(self, text: str) -> bool:
+        """Whether it is a video's name, even if that video is missing."""
+        return suffix_of(text) in VIDEO_SUFFIXES or self.finder.has(text)
+
+    def check_is_of_query(self, place: object, title: str) -> None:
+        """`other_annotations` is probably of `other.mp4`, but `hug examples` may not be of `hug.mp4`."""
+        spans = [word.span() for word in _WORD.finditer(title[:200])]
+        runs = [(start, end) for at, (start, _) in enumerate(spans) for _, end in spans[at:]]
+        videos = [(a, b) for a, b in runs if (info := self.info(title[a:b])) and not info.is_still]
+        # Of `cage` and `cage_2`, only the longer is meant.
+        names = [title[a:b] for a, b in videos if sum(c <= a and b <= d for c, d in videos) == 1]
+        if names and not any(map(self.finder.is_only_query, names)):
+            raise self.which_video(place, names[0])
+
+    def which_video(self, place: object, name: str) -> InputError:
+        return InputError(
+            f"{place}: is it of {self.finder.find(name)} or of the query? Add a column called video"
+        )
+
     def unnamed_video(self, path: Path) -> str:
         """For an export that names no video: the one that it is named after, or else the only query."""
         stem = Path(path.name.removesuffix(".gz")).stem
         if not self.finder.has(stem):
             stem = stem.removesuffix("_labels")  # as DeepEthogram names it
-        if not self.finder.has(stem) and len(self.finder.queries) == 1:
+        if not self.names_video(stem) and len(self.finder.queries) == 1:
+            self.check_is_of_query(path, stem)
             self.note("video: the only query")
             return str(Path(self.finder.queries[0]).absolute())
         self.note("video: the one of the same name")

@@ -189,7 +189,9 @@ def read_rows(sheet: Sheet, catalog: Catalog) -> bool:
     first = next(
         (at for at, row in enumerate(sheet.rows[:20]) if sum(map(is_number, row)) > 1), len(sheet.rows)
     )
-    found = list(rows_with_videos(sheet, lambda at: at >= first and not is_remark(sheet.rows[at])))
+    found = list(
+        rows_with_videos(sheet, lambda at: at >= first and not is_remark(sheet.rows[at]), catalog.finder.has)
+    )
     body = [sheet.rows[at] for at, _ in found]
     # A value that is a number can pass for a duration in one row, but not in most.
     layouts = Counter(filter(None, map(_layout, body[:200])))

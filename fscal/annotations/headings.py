@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeVar
 
 from fscal.annotations import vocabulary
@@ -16,6 +16,9 @@ SECONDS_IN = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _LONGEST = 60
 _CLOCK_FORMAT = re.compile(r"(h{1,2}:)?m{1,2}:ss([.,:;]\w+)?|\bss\.msec", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d[\d.,:; ]*(e[-+]?\d+)?[a-z]{0,3}|-?[.,]\d+", re.IGNORECASE)
+_TAG = "(names?|id|code|label|file|path)$"
+# The last s of "class" is no plural, so each ending is tried with and without one.
+_ENDINGS = (0, ""), (1, "s$"), (1, "(?<=ss)es$"), (2, _TAG), (2, f"s{_TAG}"), (3, r"\d+$")
 
 
 class Heading(NamedTuple):
@@ -57,6 +60,16 @@ _JOINED_UNIT = "|".join(unit for unit in _UNITS if len(unit) > 2 or unit == "ms"
 _TIMED = re.compile(f"{_FILLER}?(?P<word>{'|'.join(_TIME_ROLES)})?{_FILLER}(?P<unit>{_JOINED_UNIT})?")
 
 
+@cache
+def _keys(listed: str) -> set[str]:
+    return set(map(key_of, listed.split()))
+
+
+def is_among(text: str, listed: str) -> bool:
+    """Whether it is a word of one of the vocabulary's lists."""
+    return len(text) <= _LONGEST and key_of(text) in _keys(listed)
+
+
 def is_number(cell: str) -> bool:
     """Or a time."""
     return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)))
@@ -89,7 +102,7 @@ def edge_of(cell: str) -> str:
 
 def _named(key: str) -> Heading | None:
     """Also in the plural, with a number, or with a word such as "name" after it."""
-    for derived, ending in enumerate(["", "s$", "s?(names?|id|code|label|file|path)$", r"\d+$"]):
+    for derived, ending in _ENDINGS:
         word = re.sub(ending, "", key)
         if word in _ROLES and (derived < 3 or _ROLES[word] in ("modifier", "note")):
             return Heading(_ROLES[word], (derived, _RANKS[word]))

@@ -1,5 +1,6 @@
 """Labels and keywords as people type them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -17,6 +18,11 @@ def action_name(text: str) -> str:
 def keyword(text: str) -> str:
     """The same for all spellings that differ only in case, spacing or a full stop."""
     return unicodedata.normalize("NFKC", action_name(text)).casefold().rstrip(".")
+
+
+def alternatives(text: str) -> set[str]:
+    """The whole, and each of several modifiers in it."""
+    return {text, *re.split("[|,]", text)}
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

@@ -12,7 +12,7 @@ from fscal.annotations.clock import Clock
 from fscal.annotations.headings import is_empty, is_number, verdict_of
 from fscal.annotations.marks import Mark
 from fscal.annotations.names import action_name, keyword, some
-from fscal.annotations.roles import Roles, is_binary
+from fscal.annotations.roles import Roles
 from fscal.annotations.table import Column
 from fscal.annotations.unpacking import decode, read_bytes
 from fscal.errors import InputError
@@ -55,7 +55,7 @@ def read_lines(path: Path, lines: Sequence[str], catalog: Catalog) -> None:
 
 
 def _flags(roles: Roles) -> list[Column]:
-    return [c for c in roles.free if c.heading and c.role not in ("note", "context") and is_binary(c)]
+    return [c for c in roles.free if c.heading and not c.is_aside and c.is_binary]
 
 
 def take_frames(roles: Roles) -> bool:

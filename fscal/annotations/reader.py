@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fscal.annotations import activitynet, boris, elan, label_studio, per_frame, rows, thumos, via
+from fscal.annotations import activitynet, boris, elan, label_studio, per_frame, rows, tabs, thumos, via
 from fscal.annotations.catalog import Catalog
 from fscal.annotations.headings import read_heading
 from fscal.annotations.marks import Mark
-from fscal.annotations.names import Spellings, action_name, keyword, some
+from fscal.annotations.names import Spellings, alternatives, keyword, some
 from fscal.annotations.parsing import parse_json
 from fscal.annotations.sheets import WORKBOOK_STARTS, Sheet, text_sheet, workbook_sheets
 from fscal.annotations.table import Table, read_table
@@ -34,9 +34,6 @@ SUFFIXES = (
     ".eaf",
 )
 NOT_CHOSEN = "not chosen"
-_UNNAMED_SHEET = re.compile(
-    r"(sheet|tabelle|feuille?|hoja|foglio|folha|planilha|blad|arkusz|лист|工作表)\s*\d*", re.IGNORECASE
-)
 
 
 def _suffix(path: Path) -> str:
@@ -68,6 +65,8 @@ def _read_json(path: Path, catalog: Catalog) -> None:
 def _read_sheet(sheet: Sheet, table: Table | None, catalog: Catalog, action: str = "") -> None:
     if table and boris.is_export(table):
         boris.read_export(table, catalog)
+    elif table and boris.is_sheet(table):
+        boris.read_sheet(table, catalog)
     elif table and elan.has_tier_columns(table):
         elan.read_tier_columns(table, catalog)
     elif table:
@@ -89,17 +88,18 @@ def _promise(table: Table | None) -> int:
 def _read_workbook(path: Path, sheets: Sequence[Sheet], catalog: Catalog) -> None:
     if not sheets:
         raise InputError(f"{path}: the workbook is empty")
-    tables = [(sheet, read_table(sheet)) for sheet in sheets]
+    tables = [(sheet, read_table(sheet, catalog.finder.has)) for sheet in sheets]
     best = max(_promise(table) for _, table in tables)
     chosen = [(sheet, table) for sheet, table in tables if _promise(table) == best]
     catalog.note(f"sheet{'s' * (len(chosen) > 1)} {some((repr(sheet.name) for sheet, _ in chosen), 20)}")
     if others := [repr(sheet.name) for sheet, table in tables if _promise(table) < best]:
         log.warning("%s: left out sheet %s, with no columns of times", path, some(others, 20))
+    meanings = tabs.meanings(chosen, catalog)
     for sheet, table in chosen:
-        is_action = len(chosen) > 1 and not (
-            _UNNAMED_SHEET.fullmatch(sheet.name) or catalog.finder.has(sheet.name)
-        )
-        _read_sheet(sheet, table, catalog, action_name(sheet.name) if is_action else "")
+        sheet.neighbours = list(meanings)
+        count, meaning = len(catalog.marks), meanings[sheet.name]
+        _read_sheet(sheet, table, catalog, meaning.action)
+        catalog.marks[count:] = map(meaning.apply, catalog.marks[count:])
 
 
 def _read_text(path: Path, text: str, catalog: Catalog) -> None:
@@ -113,7 +113,7 @@ def _read_text(path: Path, text: str, catalog: Catalog) -> None:
             per_frame.read_lines(path, lines, catalog)
             return
     sheet = text_sheet(path, text)
-    _read_sheet(sheet, read_table(sheet), catalog)
+    _read_sheet(sheet, read_table(sheet, catalog.finder.has), catalog)
 
 
 def _read_file(path: Path, catalog: Catalog) -> None:
@@ -130,17 +130,13 @@ def _read_file(path: Path, catalog: Catalog) -> None:
         _read_text(path, decode(content, path, catalog.note), catalog)
 
 
-def _modifiers(mark: Mark) -> set[str]:
-    return {mark.modifier, *re.split("[|,]", mark.modifier)}
-
-
 def _choose(marks: list[Mark], catalog: Catalog) -> list[Mark]:
     """One file's marks of the chosen action, subjects and modifiers."""
     choices, wanted = catalog.choices, keyword(catalog.action)
     kept = [mark for mark in marks if keyword(mark.action) in ("", wanted)] if wanted else marks
     for kind, names, names_of in [
         ("subject", choices.subjects, lambda mark: {mark.subject}),
-        ("modifier", choices.modifiers, _modifiers),
+        ("modifier", choices.modifiers, lambda mark: alternatives(mark.modifier)),
     ]:
         # A file that tells none apart, such as a report's marks, is kept whole.
         if names and any(getattr(mark, kind) for mark in marks):

@@ -4,7 +4,6 @@ A column that could change what the rows mean is used, or else the table is refu
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 
 from fscal.annotations import parts, vocabulary
@@ -12,36 +11,16 @@ from fscal.annotations.catalog import Catalog
 from fscal.annotations.headings import (
     TIME_ROLES,
     edge_of,
-    is_flag,
+    is_among,
     is_number,
     key_of,
     read_heading,
     unit_of,
     verdict_of,
-    words,
 )
-from fscal.annotations.names import keyword, some
+from fscal.annotations.names import some
 from fscal.annotations.table import Column, Table, is_file_name
 from fscal.errors import InputError
-
-_EDGE_WORDS = "|".join([*vocabulary.STARTS.split(), *vocabulary.STOPS.split()])
-_WITH_EDGE = re.compile(
-    rf"(?P<action>.+?)[\W_]+(?P<edge>{_EDGE_WORDS})\W*|(?P<first>{_EDGE_WORDS})[\W_]+(?P<rest>.+)",
-    re.IGNORECASE,
-)
-
-
-def _is_verdict(cell: str) -> bool:
-    return verdict_of(cell) is not None
-
-
-def _is_short_name(cell: str) -> bool:
-    is_short = len(cell) <= 40 and len(words(cell)) <= 4
-    return is_short and any(map(str.isalpha, cell)) and not is_number(cell) and not is_file_name(cell)
-
-
-def is_binary(column: Column) -> bool:
-    return bool(column.values) and all(map(is_flag, column.values))
 
 
 class Roles:
@@ -62,6 +41,11 @@ class Roles:
         if column and role not in self.taken:
             self.taken[role] = column
             self.free = [other for other in self.free if other is not column]
+
+    def give_up(self, role: str) -> None:
+        column = self.taken.pop(role)
+        column.role = "note"
+        self.free = sorted([*self.free, column], key=lambda c: c.index)
 
     def take_by_heading(self, *roles: str) -> None:
         for role in roles:
@@ -134,87 +118,13 @@ def take_named(table: Table, catalog: Catalog, has_videos: bool = False) -> Role
     roles.take_holding("unit", unit_of, "unit")
     if not has_videos:
         roles.take_holding("video", is_file_name)
-    if not has_videos and not any(table.videos):
+    if not has_videos and not any(map(catalog.names_video, set(table.videos))):
         roles.take_holding("video", lambda cell: not is_number(cell) and catalog.finder.has(cell))
     roles.take_by_heading("source", "observation")
-    roles.take_holding("verdict", _is_verdict, "approval")
-    roles.take_holding("verdict", lambda cell: key_of(cell) in vocabulary.PLAIN_VERDICTS.split())
+    roles.take_holding("verdict", lambda cell: verdict_of(cell) is not None, "approval")
+    roles.take_holding("verdict", lambda cell: is_among(cell, vocabulary.PLAIN_VERDICTS))
     roles.take_holding("score", lambda cell: is_number(cell) and cell not in "01", "score")
     return roles
-
-
-def _is_yes_or_no(column: Column) -> bool:
-    if column.role in ("note", "context") or not column.mostly(_is_verdict):
-        return False
-    # A column of numbers such as a trial's holds ones too.
-    return not column.mostly(is_number) or (
-        is_binary(column) and len(column.values) > 1 and bool(column.heading)
-    )
-
-
-def _take_action(roles: Roles) -> None:
-    if verbs := roles.table.called("verb class"):  # EPIC-KITCHENS
-        verbs.cells = [cell and f"verb {cell.removesuffix('.0')}" for cell in verbs.cells]
-        roles.take("action", verbs)
-        return
-    names = [c for c in roles.holding(_is_short_name, "", "status") if not _is_yes_or_no(c)]
-    names = [
-        column for column in names if not column.mostly(lambda cell: edge_of(cell) in ("state", "point"))
-    ]
-    if len(names) > 1:
-        raise roles.doubt(
-            f"which of {some(map(str, names))} holds the actions? Give --label-from, or call it action"
-        )
-    roles.take("action", names[0] if names else None)
-
-
-def _split_edges_from_actions(roles: Roles) -> None:
-    """As in "hug start" and "hug stop"."""
-    column, split, edges = roles.taken["action"], {}, defaultdict(set)
-    for cell in column.values:
-        if fields := _WITH_EDGE.fullmatch(cell[:200]):
-            split[cell] = action, edge = fields["action"] or fields["rest"], fields["edge"] or fields["first"]
-            edges[keyword(action)].add(edge_of(edge))
-    if any(len(kinds) == 2 for kinds in edges.values()):
-        pairs = [split.get(cell, (cell, "point")) for cell in column.cells]
-        column.cells = [action for action, _ in pairs]
-        roles.take("start or stop", Column(column.heading, [edge for _, edge in pairs], column.index))
-
-
-def _take_alternating(roles: Roles, times_s: list[float]) -> None:
-    """Two words of any kind are a start and a stop if they take turns in each action's rows."""
-    events = defaultdict(list)
-    owners = list(zip(*map(roles.cells, ("video", "observation", "subject", "action")), strict=True))
-    for row in sorted(range(len(owners)), key=times_s.__getitem__):
-        events[owners[row]].append(row)
-    for column in roles.free:
-        is_open = column.role == "status" or not (
-            column.role or column.mostly(is_number) or _is_yes_or_no(column)
-        )
-        if not is_open or len(set(map(keyword, set(column.cells))) - {""}) != 2:
-            continue
-        turns = [[keyword(column.cells[row]) for row in rows] for rows in events.values()]
-        pair = turns[0][:2]
-        if len(set(pair)) == 2 and all(turn == pair * (len(turn) // 2) for turn in turns):
-            column.cells = ["start" if keyword(cell) == pair[0] else "stop" for cell in column.cells]
-            roles.take("start or stop", column)
-            return
-        if all(len(set(turn)) == 2 or len(turn) == 1 for turn in turns) and column.role == "status":
-            raise roles.doubt(
-                f"does {column} tell starts from stops? Write start and stop in it, or call it note"
-            )
-
-
-def take_rest(roles: Roles, times_s: list[float]) -> None:
-    """The roles that only the cells give away."""
-    if "action" not in roles and ("start" in roles or "duration" not in roles):
-        _take_action(roles)
-    if roles.has_one_time and "action" in roles and "start or stop" not in roles:
-        _split_edges_from_actions(roles)
-    if roles.has_one_time and "start or stop" not in roles:
-        _take_alternating(roles, times_s)
-    if "verdict" not in roles and (column := next(filter(_is_yes_or_no, roles.free), None)):
-        raise roles.doubt(f"is {column} the verdict on each row? Call it verdict if it is, and note if not")
 
 
 def check_times(roles: Roles) -> None:

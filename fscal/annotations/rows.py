@@ -7,15 +7,19 @@ from contextlib import suppress
 from functools import partial
 
 from fscal.annotations import per_frame
+from fscal.annotations.actions import take_action
 from fscal.annotations.catalog import Catalog
+from fscal.annotations.chosen import take_chosen
 from fscal.annotations.clock import Clock
 from fscal.annotations.edges import paired
 from fscal.annotations.finder import VideoFinder
 from fscal.annotations.headings import edge_of, is_empty, verdict_of
 from fscal.annotations.marks import Mark, blaming
 from fscal.annotations.names import action_name, some
-from fscal.annotations.roles import Roles, check_times, take_named, take_rest
+from fscal.annotations.roles import Roles, check_times, take_named
 from fscal.annotations.table import Table
+from fscal.annotations.turns import take_edges
+from fscal.annotations.verdicts import check_verdicts
 from fscal.errors import InputError
 
 NO_HEADER = "no header row; name the columns video, start, end and, if you like, action"
@@ -41,17 +45,30 @@ def videos_of(roles: Roles, catalog: Catalog, is_export: bool = False) -> list[s
         return list(map(partial(_in_folder, finder), roles.cells("folder"), names))
     if "observation" in roles and len(roles.taken["observation"].values) > 1:
         raise roles.doubt("there are several observations, and no video column")
-    if table.sheet.name and finder.has(table.sheet.name):
+    if table.sheet.name and catalog.names_video(table.sheet.name):
         catalog.note("video: the one that the sheet is named after")
         return [table.sheet.name] * len(table.numbers)
+    if any(map(catalog.names_video, table.sheet.neighbours)):
+        raise roles.doubt(
+            "other sheets are named after their videos, and no video is called so; add a column called video"
+        )
+    if len(finder.queries) == 1:
+        catalog.check_is_of_query(table.sheet, table.sheet.name)
     name = catalog.unnamed_video(table.sheet.path)
     if not finder.has(name) and not is_export:
         raise roles.doubt(
             "no video column, and not just one query that it could mean; add a column called video"
         )
     if len(finder.queries) == 1 and not is_export and not finder.is_only_query(name):
-        raise roles.doubt(f"is it of {finder.find(name)} or of the query? Add a column called video")
+        raise catalog.which_video(table.sheet, name)
     return [name] * len(table.numbers)
+
+
+def take_rest(roles: Roles, times_s: list[float], catalog: Catalog) -> None:
+    """The roles that only the cells give away."""
+    take_action(roles, is_chosen=bool(catalog.choices.label_from))
+    take_edges(roles, times_s)
+    check_verdicts(roles)
 
 
 def _verdict(cell: str) -> bool | None:
@@ -189,6 +206,7 @@ def read(table: Table, catalog: Catalog, action: str = "") -> None:
         return
     _check_ethovision(table)
     roles = take_named(table, catalog)
+    take_chosen(roles, catalog.choices)
     catalog.is_collection |= bool(table.called("verb class"))
     is_matrix = per_frame.take_frames(roles)
     if not is_matrix and not table.has("video", "start", "time"):
@@ -199,7 +217,7 @@ def read(table: Table, catalog: Catalog, action: str = "") -> None:
     if is_matrix and steps_s:
         per_frame.read_matrix(roles, videos, starts_s, steps_s, catalog)
     else:
-        take_rest(roles, [start_s or 0.0 for start_s in starts_s])
+        take_rest(roles, [start_s or 0.0 for start_s in starts_s], catalog)
         if not steps_s:
             check_times(roles)
         has_lengths = "duration" in roles and "start" not in roles and "action" not in roles

@@ -37,6 +37,7 @@ class Sheet:
     name: str = ""
     rows: list[list[str]] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
+    neighbours: Sequence[str] = ()  # the names of the sheets that are read with it
 
     def __str__(self) -> str:
         return f"{self.path}, sheet {self.name!r}" if self.name else str(self.path)

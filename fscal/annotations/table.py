@@ -8,11 +8,13 @@ from functools import cached_property
 from itertools import islice
 from urllib.parse import unquote
 
+from fscal.annotations import vocabulary
 from fscal.annotations.finder import suffix_of
 from fscal.annotations.headings import (
     MAX_TITLE_ROWS,
     TIME_ROLES,
     find_header,
+    is_among,
     is_empty,
     is_flag,
     is_number,
@@ -43,6 +45,15 @@ class Column:
     @cached_property
     def values(self) -> Counter[str]:
         return Counter({cell: n for cell, n in Counter(self.cells).items() if not is_empty(cell)})
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(self.values) and all(map(is_flag, self.values))
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether its heading says that it holds no action, time or verdict."""
+        return self.role in ("note", "context")
 
     def mostly(self, fits: Callable[[str], object]) -> bool:
         """Whether half of the filled cells fit. Their first distinct values stand for all."""
@@ -80,7 +91,7 @@ def is_remark(row: list[str]) -> bool:
     )
 
 
-def _video_in(row: list[str], place: str) -> str:
+def _video_in(row: list[str], place: str, is_video: Callable[[str], bool]) -> str:
     if media := _ELAN_MEDIA.fullmatch(row[0]):
         if int(media[2]):
             raise InputError(
@@ -89,18 +100,27 @@ def _video_in(row: list[str], place: str) -> str:
         return unquote(media[1])
     cells = [re.sub(r"^(#|[^:\\/]{2,}: )\s*", "", cell) for cell in row if cell]
     is_named = len(cells) == 2 and read_heading(cells[0]).role == "video" and "." in cells[1]
-    return cells[1] if is_named else next(filter(is_file_name, cells), "")
+    if name := cells[1] if is_named else next(filter(is_file_name, cells), ""):
+        return name
+    # A name without a suffix. What follows "Recording" or "File" need not be a video's.
+    heading, _, name = ":".join(filter(None, row)).lstrip("# ").partition(":")
+    name = name.lstrip(": ")
+    if read_heading(heading).role != "video" or is_empty(name) or sum(map(bool, row)) > 2:
+        return ""
+    return name if is_among(heading, vocabulary.VIDEO_TITLES) or is_video(name) else ""
 
 
-def rows_with_videos(sheet: Sheet, is_row: Callable[[int], bool]) -> Iterator[tuple[int, str]]:
+def rows_with_videos(
+    sheet: Sheet, is_row: Callable[[int], bool], is_video: Callable[[str], bool]
+) -> Iterator[tuple[int, str]]:
     """The positions of a table's rows, each with the first video that the last lines between rows name."""
     video, is_settled = "", False
     for at, row in enumerate(sheet.rows):
         if is_row(at):
             is_settled = False
             yield at, video
-        elif not is_settled and (named := _video_in(row, f"{sheet}, row {sheet.numbers[at]}")):
-            video, is_settled = named, not named.lower().endswith(".eaf")
+        elif not is_settled and (named := _video_in(row, f"{sheet}, row {sheet.numbers[at]}", is_video)):
+            video, is_settled = named, suffix_of(named) != ".eaf" and ("." in named or is_video(named))
 
 
 def _is_units(header: list[str], row: list[str]) -> bool:
@@ -120,7 +140,7 @@ def _header_over_flags(rows: list[list[str]]) -> int | None:
     return None
 
 
-def read_table(sheet: Sheet) -> Table | None:
+def read_table(sheet: Sheet, is_video: Callable[[str], bool]) -> Table | None:
     """None if the sheet has no header."""
     rows, (known_at, known) = sheet.rows, find_header(sheet.rows)
     if (at := known_at if known else _header_over_flags(rows)) is None:
@@ -134,7 +154,7 @@ def read_table(sheet: Sheet) -> Table | None:
         return not is_heading and not (is_remark(rows[n]) and (width > 1 or rows[n][0][0] == "`"))
 
     body, filled = [], set(range(width))
-    for n, video in rows_with_videos(sheet, is_row):
+    for n, video in rows_with_videos(sheet, is_row, is_video):
         body.append(row := rows[n])
         table.numbers.append(sheet.numbers[n])
         table.videos.append(video)

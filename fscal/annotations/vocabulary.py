@@ -35,6 +35,13 @@ HEADINGS = {
     "context": "observer coder annotator scorer rater author camera cage arena day session trial group"
     " treatment condition sex age site location count x y",
 }
+# In a line above the header, these name a video even if there is no such file.
+VIDEO_TITLES = (
+    "video videofile videofilename videoname videopath videoid movie film mediafile видео 视频 動画"
+)
+ROWS = "event annotation"  # of the actions' headings, those that may as well number the rows
+# What a column of subjects may be called. Under these headings stand videos and actions too.
+OWNERS = "mouse mice rat fish fly bird monkey dog pup person player patient child infant who maus souris"
 TIME_HEADINGS = {
     "start": "start begin onset from in beginning started starts clipstart sourcein début anfang beginn von"
     " inicio início comienzo desde inizio początek начало 开始 開始",
@@ -71,12 +78,39 @@ VERDICTS = {
     False: "reject rejected no n false 0 0.0 ✗ ✘ ❌ drop discard bad wrong incorrect invalid negative neg fp"
     " falsepositive exclude non faux nein falsch não falso nee onwaar nie нет ложь 否 いいえ",
 }
+# These speak against a row wherever they stand: in one of its cells, over a tick, or in its sheet's name.
+OBJECTIONS = (
+    "reject rejected rejects wrong incorrect invalid falsepositive falsepositives falsealarm falsealarms fp"
+    " fail failed delete deleted removed ignore ignored exclude excluded discard discarded declined denied"
+    " unusable duplicate mislabeled mislabelled negatives counterexample counterexamples"
+    " löschen gelöscht ignorieren abgelehnt verworfen supprimer supprimé ignorer rejeté exclu exclure"
+    " eliminar borrar ignorar rechazado excluir scartato rifiutato удалить 删除 削除 除外"
+)
+# These may also be actions, so they judge only among their like.
+JUDGEMENTS = {
+    True: "pass passed hit right fine match checked done positives unsure maybe",
+    False: "miss missed skip skipped remove omit drop del bad error mismatch junk trash",
+}
 
-# What a row with one time is of its event. The first two lists can also follow an action's name.
-STARTS, STOPS = "start starts begin begins onset", "stop stops end ends offset"
+# What a row with one time is of its event.
 EDGES = {
-    "start": f"{STARTS} {TIME_HEADINGS['start']} on enter entry",
-    "stop": f"{STOPS} {TIME_HEADINGS['end']} off exit",
+    "start": f"begins {TIME_HEADINGS['start']} on enter entry",
+    "stop": f"stops {TIME_HEADINGS['end']} off exit",
     "point": "point instant",
 }
+PLAIN_EDGES = "start starts begin begins onset stop stops end ends offset"
+# Those that can be a part of an action's name; "zoom in" and "enter nest" are actions of their own.
+NAME_EDGES = (
+    f"{PLAIN_EDGES} on off started stopped ended beginning ending finish anfang beginn ende début debut fin"
+    " inicio início fim inizio fine einde начало конец 开始 结束 開始 終了"
+)
+# Likely edges, even where they do not take turns.
+SWITCHES = "down up keydown keyup press pressed release released open opened close closed rising falling"
+# No edges, even where they do take turns: by their heading, or by themselves.
+SIDES = "side paw hand foot leg limb arm eye ear wing direction zone port color colour seite côté lado"
+NOT_EDGES = (
+    "left right l r links rechts gauche droite izquierda derecha sinistra destra 左 右 front back rear"
+    " fore hind top bottom upper lower near far north south east west ipsi contra cw ccw male female m f"
+    " red green blue yellow black white small large big short long fast slow weak strong novel familiar"
+)
 EMPTY = "na n/a nan null none - –"

@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from fscal.errors import InputError
+from fscal.results.exports.boris import write
 from tests.annotations.study import prepared
+from tests.searches import results_of
 
 HEADER = "Observation id,Source,Time offset (s),Media duration (s),Behavior,Behavior type,Start (s),Stop (s)"
 LEAD = "o,player #1:/lab/one.mp4;/lab/two.mp4|player #2:b.mp4,10,100.000;2000.000|5.000"
@@ -108,3 +112,26 @@ def test_a_project(study, caplog):
     assert study.read(project, "study.boris", subjects=("a",), modifiers=("m",)) == [("two.mp4", 0.5, 3, "s")]
     with pytest.raises(InputError, match="not a BORIS project"):
         study.read("[]", "study.boris")
+
+
+def test_fscals_own_sheet_reads_back_as_its_hits(study):
+    other = study.videos[Path(study.video("other.mp4"))]
+    write(
+        results_of({(other, "hug"): [(8, 13, 0.9), (16, 17, 0.7)], (other, "kick"): [(15, 18, 0.8)]}),
+        study.folder,
+    )
+    sheet = study.folder / "other.xlsx"
+    assert study.read(sheet) == [
+        ("other.mp4", *hit) for hit in [(8, 13, "hug"), (15, 18, "kick"), (16, 17, "hug")]
+    ]
+    with pytest.raises(InputError):
+        study.read(study.folder / "other.txt")
+    with pytest.raises(InputError, match="gone: no such file"):
+        study.read(sheet.rename(study.folder / "gone.xlsx"))
+
+
+def test_another_sheet_for_boris_does_not_tell_states_from_points(study):
+    text = "time,subject,code,modifier,comment / 8,,hug,, / 13,,hug,,"
+    with pytest.raises(InputError, match="Add a column called status"):
+        study.read(text)
+    assert len(study.read(text.replace("comment", "comment,status").replace("hug,,", "hug,,,point"))) == 2

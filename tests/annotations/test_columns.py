@@ -213,3 +213,187 @@ def test_ethovisions_manual_scoring(study):
 def test_what_is_ambiguous_or_wrong_is_named(study, text, message):
     with pytest.raises(InputError, match=f"table.csv.*{message}"):
         study.read(text)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "ignore//1",
+        "unsure//1",
+        "QC/pass/fail",
+        "result/hit/miss",
+        "delete//DELETE",
+        "todo//DELETE",
+        "skip//too dark",
+        "status/confirmed/false alarm",
+        "review/AB/declined",
+    ],
+)
+def test_a_column_that_may_reject_a_row_is_asked_about(study, words):
+    heading, yes, no = words.split("/")
+    text = judged(heading, yes, no)
+    for table in text, f"{text} / cage.mp4,1,3,hug,{no}", text.replace(",action", "").replace(",hug", ""):
+        if "AB" not in table or "action" in table:
+            with pytest.raises(InputError, match=f"is '{heading}' the verdict"):
+                study.read(table)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "QC/pass/pass",
+        "ignore/0/0",
+        "take/1/1",
+        "take/1/2",
+        "failed frames/3/0",
+        "next/walk/skip",
+        "comment//wrong",
+        "why//the wrong paw is hidden",
+    ],
+)
+def test_a_column_that_rejects_no_row_is_harmless(study, words):
+    assert len(study.read(judged(*words.split("/")))) == 2
+
+
+def test_a_column_beside_the_verdict_may_explain_it_but_not_contradict_it(study):
+    assert len(study.read(judged("verdict,why", "accept,", "reject,duplicate"))) == 2
+    for table in judged("verdict,ignore", "accept,", "accept,1"), judged("verdict,ignore", ",", ",1"):
+        with pytest.raises(InputError, match="is 'ignore' the verdict"):
+            study.read(table)
+
+
+def labelled(headings, first, second):
+    return f"video,start,end,{headings} / cage.mp4,8,13,{first} / cage.mp4,15,18,{second}"
+
+
+@pytest.mark.parametrize(
+    "headings", ["annotation_id,category", "event_id,name", "Event #,type", "class_id,name"]
+)
+def test_numbers_give_way_to_the_names_of_actions(study, headings):
+    assert study.read(labelled(headings, "1,hug", "2,kick")) == [HUG, KICK]
+
+
+@pytest.mark.parametrize("heading", ["class_id", "Class ID", "ClassName", "classes", "label_id", "event"])
+def test_actions_may_be_numbered(study, heading):
+    assert [entry[3] for entry in study.read(labelled(heading, 1, 2))] == ["1", "2"]
+
+
+def test_the_numbers_of_rows_are_no_actions(study):
+    assert [entry[3] for entry in study.read(labelled("annotation_id", "a1", "a2"))] == ["", ""]
+    assert [entry[3] for entry in study.read(labelled("event_id,name", "1,hug", "2,hug"))] == ["hug"] * 2
+    assert study.read(labelled("event_id", "hug", "kick")) == [HUG, KICK]
+    assert study.read(labelled("event_id", 1, 2), label_from="event_id")[1][3] == "2"
+    for heading in "event", "action_id":
+        with pytest.raises(InputError, match=f"which of '{heading}', 'type' holds the actions"):
+            study.read(labelled(f"{heading},type", "1,hug", "2,hug"))
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["{} on,{} off", "{}Start,{}End", "{}_ON,{}_OFF", "start{},stop{}", "{} Anfang,{} Ende", "{}开始,{}结束"],
+)
+def test_other_edges_in_the_name_of_the_action(study, names):
+    start, stop = names.split(",")
+    rows = [(8, start, "hug"), (13, stop, "hug"), (15, start, "kick"), (18, stop, "kick"), (20, "{}", "bend")]
+    text = " / ".join(f"{time},{name.format(action)}" for time, name, action in rows)
+    assert study.read(f"time,action / {text}") == [HUG, KICK, ("cage.mp4", 19, 21, "bend")]
+
+
+def test_names_that_only_look_like_edges(study):
+    names = ["zoom in", "zoom out", "hold on", "enter nest", "exit nest"]
+    found = study.read(" / ".join(["time,action", *(f"{n + 2},{name}" for n, name in enumerate(names))]))
+    assert [entry[3] for entry in found] == names
+
+
+def pokes(heading, words):
+    return " / ".join(
+        [f"time,action,{heading}", *(f"{2 + 3 * n},poke,{w}" for n, w in enumerate(words.split()))]
+    )
+
+
+@pytest.mark.parametrize(
+    "words", ["down up down", "up down up down down", "down up click", "go halt go halt go", "A B A B"]
+)
+def test_words_that_may_be_edges_are_asked_about(study, words):
+    with pytest.raises(InputError, match="does 'key' tell starts from stops"):
+        study.read(pokes("key", words))
+
+
+@pytest.mark.parametrize(
+    ("heading", "words"),
+    [("side", "left right"), ("where", "L R"), ("side", "A B"), ("mouse", "Tom Jerry"), ("by", "M1 M2")],
+)
+def test_sides_and_animals_that_take_turns_are_no_edges(study, heading, words):
+    assert study.read(pokes(heading, f"{words} {words}")) == [
+        ("cage.mp4", n, n + 2, "poke") for n in (1, 4, 7, 10)
+    ]
+
+
+@pytest.mark.parametrize("words", ["mouse A B", "rat_id A B", "rat_id 1 2", "performer Ann Bob"])
+def test_the_subject_that_was_asked_for_is_found_under_any_heading(study, words):
+    heading, first, second = words.split()
+    assert study.read(judged(heading, first, second), subjects=(first,)) == [HUG]
+    assert study.read(judged(f"subject,{heading}", f",{first}", f",{second}"), subjects=(first,)) == [HUG]
+
+
+def test_a_table_of_other_animals_is_not_kept_whole(study):
+    with pytest.raises(InputError, match="no examples"):
+        study.read(judged("mouse", "B", "C"), subjects=("A",))
+    assert len(study.read(judged("note", "A", "B"), subjects=("A",))) == 2
+
+
+def test_the_modifier_that_was_asked_for_is_found_under_any_heading(study):
+    assert study.read(judged("paw", "left|front", "right"), modifiers=("Left",)) == [HUG]
+
+
+@pytest.mark.parametrize("words", ["cage A B", "take 1 2", "giver,taker A,B B,A"])
+def test_a_name_that_may_be_of_something_else_is_asked_about(study, words):
+    heading, first, second = words.split()
+    for choice in "subject", "modifier":
+        with pytest.raises(InputError, match=f"does '.*' hold the {choice} that was asked for"):
+            study.read(judged(heading, first, second), **{f"{choice}s": (first[0],)})
+
+
+@pytest.mark.parametrize(
+    "title", ["Video,{}", "Video: {}", "Movie:,{}", "# video: {}", "Recording,day 1 / Video,{}"]
+)
+def test_a_title_may_name_a_video_without_its_suffix(study, title):
+    text = title.format("other") + " / start,end,action / 8,13,hug"
+    with pytest.raises(InputError, match="other: no such file"):
+        study.read(text)
+    study.video("other.mp4")
+    assert study.read(text) == [("other.mp4", 8, 13, "hug")]
+
+
+def test_a_title_that_names_no_video(study):
+    assert study.read("Recording: day 1 / File: marks.csv / start,end,action / 8,13,hug") == [HUG]
+
+
+@pytest.mark.parametrize(
+    "name", ["other_annotations", "other-marks v2", "2024 other", "otherMarks", "cage_2_marks"]
+)
+def test_a_table_that_is_named_after_another_video(study, name):
+    text = "start,end,action / 8,13,hug"
+    study.video("marks.png", is_still=True)
+    assert study.read(text, f"{name}.csv") == [HUG]
+    for video in "other.mp4", "cage_2.mp4":
+        study.video(video)
+    assert study.read(text, "cage_not_other.csv") == [HUG]
+    for path in study.save(text, f"{name}.csv"), study.workbook(**{name: text}):
+        with pytest.raises(InputError, match=r"is it of .*(other|cage_2)\.mp4 or of the query"):
+            study.read(path)
+
+
+def test_a_table_that_is_named_after_a_missing_video(study):
+    text = "start,end,action / 8,13,hug"
+    with pytest.raises(InputError, match=r"gone\.mp4: no such file"):
+        study.read(study.workbook(**{"gone.mp4": text}))
+    for path in study.save(text, "gone.mp4.csv"), study.workbook(cage=text, gone=text):
+        with pytest.raises(InputError, match="add a column called video"):
+            study.read(path)
+
+
+def test_actions_may_sound_like_verdicts(study):
+    assert [entry[3] for entry in study.read(labelled("Name", "pass", "hit"))] == ["pass", "hit"]
+    with pytest.raises(InputError, match="is 'result' the verdict"):
+        study.read(judged("result", "hit", "miss") + " / cage.mp4,1,3,hug,partial")

@@ -150,3 +150,18 @@ def open_document(path, rows):
 def test_a_libreoffice_workbook(study, times):
     rows = [["video", "start", "end", "action"], ["cage.mp4", *times, "hug"]]
     assert study.read(open_document(study.folder / "table.ods", rows)) == [HUG]
+
+
+def test_sheets_named_after_verdicts(study):
+    good, bad = "start,end,action / 8,13,hug", "start,end,action / 15,18,kick"
+    assert study.read(study.workbook(accepted=good, Rejected=bad)) == [(*HUG, True), (*KICK, False)]
+    assert study.read(study.workbook(marks=good, rejected=bad)) == [HUG, (*KICK, False)]
+    assert study.read(study.workbook(grab=good, drop=bad)) == [HUG, KICK]
+    for first, second in ("marks", "to delete"), ("good", "bad"), ("hit", "miss"):
+        with pytest.raises(InputError, match=f"sheet '{second}': are its rows rejected"):
+            study.read(study.workbook(**{first: good, second: bad}))
+
+
+def test_sheets_named_after_the_subjects_that_are_asked_for(study):
+    book = study.workbook(A="start,end,action / 8,13,hug", B="start,end,action / 15,18,hug")
+    assert study.read(book, subjects=("a",)) == [HUG]
