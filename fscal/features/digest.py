@@ -52,7 +52,7 @@ def _hash_file(path: str) -> str:
 
 
 def require_unchanged(path: str, state: FileState) -> None:
-    if file_state(path) != state:
+    if file_state(path, afresh=True) != state:
         raise InputError(f"{path}: the file changed while it was being read")
 
 

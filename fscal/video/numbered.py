@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from fscal.errors import InputError
 from fscal.video.stamps import timed_sequences
@@ -46,6 +47,14 @@ def sequences(names: Iterable[str]) -> dict[str, Frames]:
     return {pattern: sorted(frames) for pattern, frames in found.items() if len(frames) > 1}
 
 
+@lru_cache(maxsize=2)
+def _sequences_in(folder: str, names: tuple[str, ...]) -> dict[str, Frames]:
+    return {
+        pattern: [(number, os.path.join(folder, name)) for number, name in frames]
+        for pattern, frames in sequences(names).items()
+    }
+
+
 def numbered_frames(path: str) -> Frames:
     """Empty if `path` names no such video."""
     if os.path.isdir(path):
@@ -55,14 +64,13 @@ def numbered_frames(path: str) -> Frames:
     else:
         return []
     try:
-        found = sequences(os.listdir(folder or "."))
+        found = _sequences_in(folder, tuple(os.listdir(folder or ".")))
     except OSError as error:
         raise InputError(f"{path}: {str(error.strerror).lower()}") from None
     if wanted is None and len(found) > 1:
         first, second, *_ = (os.path.join(folder, pattern) for pattern in sorted(found))
         raise InputError(f"{path}: holds several runs of pictures; name one, such as {first} or {second}")
-    frames = found.get(wanted or next(iter(found), ""), [])
-    return [(number, os.path.join(folder, name)) for number, name in frames]
+    return found.get(wanted or next(iter(found), ""), [])
 
 
 def exists(path: str) -> bool:

@@ -2,11 +2,15 @@
 
 import os
 import stat
+import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import TLRUCache
+
 from fscal.errors import InputError
-from fscal.video.numbered import numbered_frames
+from fscal.video.numbered import Frames, numbered_frames
 
 
 class FileState(NamedTuple):
@@ -19,15 +23,38 @@ class FileState(NamedTuple):
     inode: int
 
 
-def file_state(path: str) -> FileState:
-    """Refuse all but a regular, non-empty local file, or numbered pictures."""
-    absolute = str(Path(path).absolute())
+# Looking at every frame of a long recording is slow, and a search asks many times for each example.
+_SLOW_S, _TRUSTED_TIMES_AS_LONG = 0.02, 20
+_recent = TLRUCache[str, tuple[FileState, float]](
+    64, lambda _, seen, now: now + seen[1] * _TRUSTED_TIMES_AS_LONG
+)
+_LOCK = threading.Lock()
+
+
+def _frames_state(absolute: str, frames: Frames) -> FileState:
+    each = [_status(file) for _, file in frames]
+    changes = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in each)
+    sizes, modified_ns, changed_ns, _ = zip(*changes, strict=True)
+    mixed = hash((changes, *(number for number, _ in frames)))  # of integers, so the same in any process
+    return FileState(absolute, sum(sizes), max(modified_ns), max(changed_ns), mixed)
+
+
+def file_state(path: str, afresh: bool = False) -> FileState:
+    """Refuse all but a regular, non-empty local file, or numbered pictures.
+
+    Of thousands of pictures it may be a moment old, so whatever is stored is first checked `afresh`.
+    """
+    absolute, started_s = str(Path(path).absolute()), time.monotonic()
+    with _LOCK:
+        if not afresh and (seen := _recent.get(absolute)):
+            return seen[0]
+        _recent.pop(absolute, None)
     if frames := numbered_frames(path):
-        each = [_status(file) for _, file in frames]
-        changes = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in each)
-        sizes, modified_ns, changed_ns, _ = zip(*changes, strict=True)
-        mixed = hash((changes, *(number for number, _ in frames)))  # of integers, so the same in any process
-        return FileState(absolute, sum(sizes), max(modified_ns), max(changed_ns), mixed)
+        state = _frames_state(absolute, frames)
+        if (took_s := time.monotonic() - started_s) > _SLOW_S:
+            with _LOCK:
+                _recent[absolute] = state, took_s
+        return state
     status = _status(path)
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: is {'a folder, ' if stat.S_ISDIR(status.st_mode) else ''}not a file")

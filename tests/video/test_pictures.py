@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from fscal import Clip, Crop, InputError
-from fscal.features.digest import content_digest
-from fscal.video import cut, probe, read_frames
+from fscal.features.digest import content_digest, require_unchanged
+from fscal.video import cut, probe, read_frames, state
 from fscal.video.numbered import sequences
 from tests.videos import BLUE, RED, decoded, encode, numbers_in, picture, remux, shown
 
@@ -265,3 +265,14 @@ def test_a_tag_that_is_not_utf_8_can_be_stored(tmp_path):
     path = Path(encode(tmp_path / "v.mkv", 2, prepare=lambda s: s.container.metadata.update(timecode="caf#")))
     path.write_bytes(path.read_bytes().replace(b"caf#", b"caf\xe9"))
     assert probe(str(path)).start_timecode == "caf?"
+
+
+def test_a_change_to_a_long_recordings_frame_is_seen_before_anything_is_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(state, "_SLOW_S", 0)
+    monkeypatch.setattr(state, "_TRUSTED_TIMES_AS_LONG", 1e9)
+    before = state.file_state(folder := frame_folder(tmp_path))
+    (tmp_path / "img0003.png").write_bytes(b"other")
+    assert state.file_state(folder) is before
+    with pytest.raises(InputError, match="changed while it was being read"):
+        require_unchanged(folder, before)
+    assert state.file_state(folder) != before
