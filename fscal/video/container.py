@@ -29,7 +29,7 @@ _LOG_LEVEL = threading.Lock()
 
 def open_container(path: str) -> InputContainer:
     try:
-        return av.open(f"file:{file_state(path).absolute_path}", options=_OPTIONS, metadata_errors="replace")
+        return av.open(f"file:{file_state(path).absolute_path}", options=_OPTIONS)
     except (av.FFmpegError, EOFError) as error:
         is_forbidden = getattr(error, "errno", None) == errno.EACCES
         cause = "permission denied" if is_forbidden else "not a video or picture, or its header is damaged"
