@@ -34,6 +34,7 @@ step() {
 }
 
 step tests python -m pytest -q tests/ops -k "(cuda or gpu) and not on_host"
+step precision python -m pytest -q tests/models -k cuda
 
 # Without torch's cache of blocks, and with padding, an overrun cannot hide inside a neighbouring tensor.
 # The timeout lets Python import torch and collect the tests before its first CUDA call.
@@ -51,6 +52,7 @@ for name in nms pooling similarity; do
   step "$name" python "benchmarks/${name}_speed.py" --device cuda --json "$results/$name.json"
 done
 step compiled python benchmarks/similarity_speed.py --device cuda --compile --only "R = 300"
+step network python benchmarks/network_speed.py --device cuda
 
 if ((${#failed[@]})); then
   echo "error: ${failed[*]} failed; the logs are in $results" >&2

@@ -3,7 +3,6 @@
 
 #include "nms/rules.h"
 #include "pooling/rules.h"
-#include "products/rules.h"
 #include "similarity/rules.h"
 
 namespace fscal {
@@ -34,7 +33,6 @@ struct Kernels {
 struct Backend {
   Kernels<float> float32;
   Kernels<double> float64;
-  void (*small_product)(Product, float* result) = nullptr;  // a GPU leaves products to torch
 
   template <class T>
   FSCAL_HD const Kernels<T>& of() const {

@@ -6,7 +6,6 @@
 #include "nms/cpu_soft.h"
 #include "nms/cpu_voting.h"
 #include "pooling/cpu.h"
-#include "products/cpu.h"
 #include "similarity/cpu.h"
 
 namespace fscal::FSCAL_ISA {
@@ -24,6 +23,6 @@ constexpr Kernels<T> kKernels = {nms<T>,
                                  similarity<T>,
                                  similarity_backward<T>};
 
-extern const Backend backend = {kKernels<float>, kKernels<double>, small_product};
+extern const Backend backend = {kKernels<float>, kKernels<double>};
 
 }  // namespace fscal::FSCAL_ISA

@@ -1,7 +1,6 @@
 // The operators' schemas and their CPU implementations.
 #include "cpu/instruction_sets.h"
 #include "cpu/runtime.h"
-#include "products/operators.h"
 #include "torch/register.h"
 
 namespace fscal::cpu {
@@ -51,12 +50,8 @@ STABLE_TORCH_LIBRARY(fscal, library) {
   library.def(
       "matching_similarity_backward(Tensor grad, Tensor proposals, Tensor supports, float distance_scale)"
       " -> (Tensor, Tensor)");
-  library.def("small_product(Tensor left, Tensor right, Tensor? bias, bool transpose_right) -> Tensor");
 }
 
-STABLE_TORCH_LIBRARY_IMPL(fscal, CPU, library) {
-  register_operators<Device>(library);
-  library.impl("small_product", TORCH_BOX(&small_product));
-}
+STABLE_TORCH_LIBRARY_IMPL(fscal, CPU, library) { register_operators<Device>(library); }
 
 }  // namespace fscal::cpu

@@ -43,11 +43,6 @@ class Candidates:
         return Candidates(self.segments[index], self.scores[index])
 
 
-def spatial_mean(features: Tensor) -> Tensor:
-    """[..., H, W] -> [...]. A frozen encoder's single cell needs no arithmetic."""
-    return features.squeeze((-2, -1)) if features.shape[-1] == 1 else features.mean((-2, -1))
-
-
 class Model(nn.Module, ABC):
     """What training, checkpoints and searching ask of a network. Query and supports share its stem."""
 
@@ -64,7 +59,7 @@ class Model(nn.Module, ABC):
 
     def embed_supports(self, supports: Tensor) -> Tensor:
         """Features [S, P, D] or frames [S, 8 P, H, W, 3] -> [S, P, C]."""
-        return spatial_mean(self.stem(supports)).mT
+        return self.stem(supports).mean((3, 4)).mT
 
     @abstractmethod
     def forward(

@@ -1,4 +1,4 @@
-"""The initialization, the dropout and the loss that both stages share."""
+"""The initialization, the precision and the loss that the modules share."""
 
 from typing import TypeVar
 
@@ -16,19 +16,9 @@ def small(layer: Layer, std: float = 0.01) -> Layer:
     return layer
 
 
-class Dropout(nn.Dropout):
-    """Torch's CPU dropout calls the generator for every value. Here one call decides four."""
-
-    def mask(self, values: Tensor) -> Tensor:
-        """What to multiply the values by."""
-        levels, dropped = 2**16, round(self.p * 2**16)
-        if not (values.is_cpu and 0 < dropped < levels and values.numel() % 4 == 0):
-            return functional.dropout(torch.ones_like(values), self.p)
-        bits = torch.empty(values.numel() // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-        return bits.ge_(dropped - levels // 2).view(values.shape).float().mul_(levels / (levels - dropped))
-
-    def forward(self, values: Tensor) -> Tensor:
-        return values * self.mask(values) if self.training else values
+def widened(values: Tensor) -> Tensor:
+    """At least float32, for what autocast's types would round too coarsely."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
 def action_probability(logits: Tensor) -> Tensor:
@@ -49,8 +39,8 @@ def stage_losses(
     """Cross-entropy on all N counted samples, and smooth L1 on the positive ones' offsets; both over N."""
     weights = torch.ones_like(positive) if counted is None else counted
     weights = weights / weights.sum().clamp(min=1)
-    entropies = functional.cross_entropy(logits.float(), positive.long(), reduction="none")
-    errors = functional.smooth_l1_loss(offsets.float(), wanted, reduction="none", beta=beta)
+    entropies = functional.cross_entropy(logits, positive.long(), reduction="none")
+    errors = functional.smooth_l1_loss(offsets, wanted, reduction="none", beta=beta)
     return {
         f"{stage}_class": (entropies * weights).sum(),
         f"{stage}_offset": (errors * (weights * positive)[:, None]).sum(),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fscal.models.products import Linear
+from fscal.models.layers import widened
 
 _SHRINKAGE = 0.3  # of the mean variance, added to every direction before whitening
 _FARTHEST = 10  # deviations; a channel that barely moved in training must not drown the others when it does
@@ -39,11 +39,11 @@ class Projection(nn.Module):
         self.fixed = fixed
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("scale", torch.ones(inputs))
-        self.linear = Linear(inputs, channels // 2 if fixed else channels, bias=not fixed)
+        self.linear = nn.Linear(inputs, channels // 2 if fixed else channels, bias=not fixed)
         self.linear.requires_grad_(not fixed)
 
     def _standardized(self, values: Tensor) -> Tensor:
-        return (values - self.mean).mul_(self.scale).clamp_(-_FARTHEST, _FARTHEST)
+        return ((values - self.mean) * self.scale).clamp(-_FARTHEST, _FARTHEST)
 
     @torch.no_grad()
     def fit(self, instances: Tensor) -> None:
@@ -59,7 +59,7 @@ class Projection(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """[N, T, D] -> [N, C, T, 1, 1]."""
-        values = self.linear(self._standardized(clips)).float()
+        values = widened(self.linear(self._standardized(clips)))
         if self.fixed:
             values = functional.normalize(values, dim=-1) * values.shape[-1] ** 0.5
             values = torch.cat((values, -values), dim=-1)

@@ -10,8 +10,7 @@ from fscal import ops, segments
 from fscal.config import NetworkConfig, TrainingConfig
 from fscal.models.base import Candidates, Model, Targets, Window
 from fscal.models.fusion import Fusion
-from fscal.models.layers import Dropout, action_probability, small, stage_losses
-from fscal.models.products import Linear
+from fscal.models.layers import action_probability, small, stage_losses
 from fscal.models.proposals import ProposalSubnet
 from fscal.models.targets import sample_anchors, sample_rois
 
@@ -25,12 +24,10 @@ def pool_rois(features: Tensor, rois: Tensor, bins: int) -> Tensor:
         features = functional.adaptive_max_pool2d(features, _SPATIAL_BINS)
     cells = features.flatten(2).transpose(1, 2).flatten(0, 1)  # [C * cells, T]
     starts, ends = rois.unbind(1)
-    starts = starts.floor().clamp_(0, steps - 1)
-    ends = ends.ceil().clamp_(max=steps).maximum(starts + 1)
+    starts = starts.floor().clamp(0, steps - 1)
+    ends = ends.ceil().clamp(max=steps).maximum(starts + 1)
     pooled = ops.roi_pool(cells[None], torch.stack((torch.zeros_like(starts), starts, ends), dim=1), bins)
-    pooled = pooled.view(len(rois), channels, -1)
-    count = pooled.shape[2]  # `mean` is slow over so short an axis
-    return pooled @ pooled.new_full((count,), 1 / count) if count > 1 else pooled.squeeze(2)
+    return pooled.view(len(rois), channels, -1).mean(2)
 
 
 class TwoStage(Model):
@@ -47,12 +44,12 @@ class TwoStage(Model):
         self.subnet = ProposalSubnet(config, self.stem.grid)
         self.fusion = fusion(config)
         self.hidden = nn.Sequential(
-            small(Linear(config.channels, config.head_channels)),
-            nn.ReLU(inplace=True),
-            Dropout(config.head_dropout),
+            small(nn.Linear(config.channels, config.head_channels)),
+            nn.ReLU(),
+            nn.Dropout(config.head_dropout),
         )
-        self.classify = small(Linear(config.head_channels, 2))
-        self.regress = small(Linear(config.head_channels, 2), std=0.001)
+        self.classify = small(nn.Linear(config.head_channels, 2))
+        self.regress = small(nn.Linear(config.head_channels, 2), std=0.001)
         self.register_buffer("offset_unit", torch.tensor([0.1, 0.2]), persistent=False)
 
     def _heads(self, pooled: Tensor, supports: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,13 +77,11 @@ class TwoStage(Model):
         rois = torch.cat((targets.segments, found.segments))
         usable = functional.pad(found.scores >= 0, (len(targets.segments), 0), value=True)
         drawn = sample_rois(rois, usable, targets, training)
-        pooled, parts = (
-            pool_rois(features, rois[drawn.index], self.config.roi_bins),
-            self.embed_supports(supports),
-        )
+        pooled = pool_rois(features, rois[drawn.index], self.config.roi_bins)
+        parts = self.embed_supports(supports)
         if training.shuffle_channels:
             order = torch.randperm(self.config.channels, device=pooled.device)
-            pooled, parts = pooled.gather(1, order.expand_as(pooled)), parts.gather(2, order.expand_as(parts))
+            pooled, parts = pooled[:, order], parts[..., order]
         logits, offsets = self._heads(pooled, parts)
         wanted = drawn.offsets / self.offset_unit
         return losses | stage_losses("head", logits, offsets, drawn.positive, wanted, beta=1.0)

@@ -1,32 +1,20 @@
 """From a drawn episode to the tensors of one iteration."""
 
 import random
-from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from fscal import segments
-from fscal.config import TrainingConfig
 from fscal.data.sampling import Draw
-from fscal.errors import InputError
 from fscal.inference.windows import sliding_windows
-from fscal.models.base import Targets, Window
+from fscal.models.base import Targets
 from fscal.training.corpus import Corpus
+from fscal.training.step import Lesson
 
 _INSIDE_SHARE = 0.7
-_MAX_DRAWS = 1000
 
 
-@dataclass(frozen=True)
-class Example:
-    draw: Draw
-    query: Window
-    supports: Tensor
-    targets: Targets
-
-
-def cut_example(corpus: Corpus, draw: Draw, choose: random.Random) -> Example | None:
+def cut_example(corpus: Corpus, draw: Draw, choose: random.Random) -> Lesson | None:
     """A random one of the query's windows that hold an instance of its class, if any does.
 
     An instance counts if 70% of it lies in the window. The others, and held-out classes, are ignored.
@@ -51,13 +39,5 @@ def cut_example(corpus: Corpus, draw: Draw, choose: random.Random) -> Example | 
     labelled = (clipped[kept], sought[kept], clipped[~kept])
     known, wanted, ignored = (tensor.to(window.inputs.device) for tensor in labelled)
     supports = torch.stack([corpus.inputs.support(instance.clip) for instance in draw.supports])
-    return Example(draw, window, supports, Targets(known, wanted, ignored, draw.negative))
-
-
-def draw_example(corpus: Corpus, config: TrainingConfig, choose: random.Random) -> Example:
-    shots = choose.randint(1, config.shots) if config.vary_shots else config.shots
-    for _ in range(_MAX_DRAWS):
-        draw = corpus.training.draw(choose, shots, config.negative_share)
-        if example := cut_example(corpus, draw, choose):
-            return example
-    raise InputError(f"{draw.query.path}: its actions, like the others, are too long for --window-steps")
+    targets = Targets(known, wanted, ignored, draw.negative)
+    return Lesson(window, supports, targets, choose.getrandbits(63), draw.query.path, draw.label)

@@ -2,15 +2,18 @@
 
 import random
 from collections.abc import Callable, Generator
+from dataclasses import replace
 
 from fscal.config import TrainingConfig
+from fscal.errors import InputError
 from fscal.prefetch import prefetched
 from fscal.training.corpus import Corpus
-from fscal.training.examples import draw_example
+from fscal.training.examples import cut_example
 from fscal.training.processes import Processes
 from fscal.training.step import Lesson
 
 _ITERATIONS_AHEAD = 2
+_MAX_DRAWS = 1000
 
 
 def fill_cache(corpus: Corpus, processes: Processes, on_progress: Callable[[float], None]) -> None:
@@ -27,11 +30,12 @@ def fill_cache(corpus: Corpus, processes: Processes, on_progress: Callable[[floa
 def draw_lesson(corpus: Corpus, config: TrainingConfig, iteration: int, place: int) -> Lesson:
     """It depends on nothing that came before it, nor on the process, so resuming needs no random state."""
     choose = random.Random(f"{config.seed} {iteration} {place}")
-    example = draw_example(corpus, config, choose)
-    supports, draw = example.supports if iteration > 0 else None, example.draw
-    return Lesson(
-        example.query, supports, example.targets, choose.getrandbits(63), draw.query.path, draw.label
-    )
+    shots = choose.randint(1, config.shots) if config.vary_shots else config.shots
+    for _ in range(_MAX_DRAWS):
+        draw = corpus.training.draw(choose, shots, config.negative_share)
+        if lesson := cut_example(corpus, draw, choose):
+            return lesson if iteration > 0 else replace(lesson, supports=None)
+    raise InputError(f"{draw.query.path}: its actions, like the others, are too long for --window-steps")
 
 
 def lessons_for(

@@ -4,19 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
+
+from torch import Tensor
 
 from fscal.errors import InputError
 from fscal.training.processes import Processes
 from fscal.training.step import Learner, Lesson, Outcome
-
-
-class _Entry(NamedTuple):
-    iteration: int
-    video: str
-    label: str
-    losses: dict[str, float]
-    gradient_norm: float
 
 
 def _divergence(iteration: int, video: str, label: str) -> InputError:
@@ -31,31 +24,27 @@ class Monitor:
 
     def __init__(self, learner: Learner, processes: Processes):
         self._learner, self._processes = learner, processes
-        self._unread: list[tuple[int, list[tuple[str, str]], Outcome]] = []
+        self._unread: list[tuple[int, str, str, dict[str, Tensor]]] = []
 
     def note(self, iteration: int, lessons: Sequence[Lesson], outcome: Outcome) -> None:
-        self._unread.append((iteration, [(lesson.video, lesson.label) for lesson in lessons], outcome))
+        for lesson, losses in zip(lessons, outcome.losses, strict=True):
+            values = {f"loss/{name}": loss for name, loss in losses.items()}
+            values["gradient_norm"] = outcome.gradient_norm
+            self._unread.append((iteration, lesson.video, lesson.label, values))
 
     def read(self) -> dict[str, float]:
         """The means since the last call, once all their terms are known to be finite."""
-        own = [
-            (iteration, *origin, dict(zip(outcome.names, row, strict=True)), float(outcome.gradient_norm))
-            for iteration, origins, outcome in self._unread
-            for origin, row in zip(origins, outcome.losses.tolist(), strict=True)
-        ]
+        own = [(*origin, {name: float(v) for name, v in values.items()}) for *origin, values in self._unread]
         self._unread.clear()
-        entries = [_Entry(*row) for share in self._processes.gather(own) for row in share]
+        rows = [row for share in self._processes.gather(own) for row in share]
         # One episode's bad loss spoils its whole iteration's gradient, so it is named first.
-        entries.sort(key=lambda entry: (entry.iteration, math.isfinite(sum(entry.losses.values()))))
+        rows.sort(key=lambda row: (row[0], math.isfinite(row[3]["loss/total"])))
         series = defaultdict(list)
-        for entry in entries:
-            values = {f"loss/{name}": loss for name, loss in entry.losses.items()}
-            values["loss/total"] = sum(entry.losses.values())
-            # The scaler finds its scale by overflowing, and skips those steps.
-            if math.isfinite(entry.gradient_norm) or not self._learner.scaler.is_enabled():
-                values["gradient_norm"] = entry.gradient_norm
+        for iteration, video, label, values in rows:
+            if self._learner.scaler.is_enabled() and not math.isfinite(values["gradient_norm"]):
+                del values["gradient_norm"]  # the scaler finds its scale by overflowing, and skips the step
             if not all(map(math.isfinite, values.values())):
-                raise _divergence(entry.iteration, entry.video, entry.label)
+                raise _divergence(iteration, video, label)
             for name, value in values.items():
                 series[name].append(value)
         return {name: fmean(values) for name, values in series.items()}

@@ -3,15 +3,14 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
-from accelerate.utils import check_cuda_p2p_ib_support
-from torch import nn
+from torch import distributed
+from torch.nn import functional
 
 from fscal.devices import choose_device
 from fscal.errors import InputError
@@ -31,54 +30,41 @@ def own_device(name: str | None) -> torch.device:
 
 class Processes:
     def __init__(self, device: torch.device):
-        launched = "LOCAL_RANK" in os.environ
-        if launched and device.index is not None:
-            raise InputError(f"--device {device}: under torchrun each process has its own GPU; use cuda")
-        here, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.device_count()
-        if launched and device.type == "cuda" and here > gpus:
-            # Accelerate would put two on one GPU, which NCCL refuses.
-            raise InputError(
-                f"--nproc-per-node {here}: each process needs a GPU, and this machine has {gpus}"
-            )
-        if gpus and not check_cuda_p2p_ib_support():
-            # As `accelerate launch` does. Otherwise even a lone process is refused on some cards.
-            for name in "NCCL_P2P_DISABLE", "NCCL_IB_DISABLE":
-                os.environ.setdefault(name, "1")
-        # Accelerate fixes `cpu` and the precision for the life of the interpreter, so a lone process
-        # places its own model, and the step does its own casting.
-        self._accelerator = Accelerator(
-            cpu=launched and device.type == "cpu",
-            device_placement=False,
-            mixed_precision="no",
-            kwargs_handlers=[
-                DistributedDataParallelKwargs(find_unused_parameters=True),  # which ones, the episode decides
-                InitProcessGroupKwargs(timeout=_PATIENCE),
-            ],
-        )
-        self.device = self._accelerator.device if launched and device.type != "cpu" else device
-        self.index, self.count = self._accelerator.process_index, self._accelerator.num_processes
+        self.device, self.index, self.count = device, 0, 1
+        if "LOCAL_RANK" in os.environ:
+            self._join(int(os.environ["LOCAL_RANK"]), int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         self.is_main = self.index == 0
 
-    def wrap(self, network: nn.Module) -> nn.Module:
-        """The network, with gradients that are averaged over the processes."""
-        return self._accelerator.prepare_model(network)
-
-    @contextmanager
-    def holding_gradients(self, wrapped: nn.Module) -> Iterator[None]:
-        with self._accelerator.no_sync(wrapped):
-            yield
+    def _join(self, local_rank: int, here: int) -> None:
+        if self.device.index is not None:
+            raise InputError(f"--device {self.device}: under torchrun each process has its own GPU; use cuda")
+        if self.device.type == "cuda":
+            if here > (gpus := torch.cuda.device_count()):
+                raise InputError(
+                    f"--nproc-per-node {here}: each process needs a GPU, and this machine has {gpus}"
+                )
+            self.device = torch.device("cuda", local_rank)  # a loading thread has its own current GPU
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            distributed.init_process_group(
+                "nccl" if self.device.type == "cuda" else "gloo", timeout=_PATIENCE
+            )
+            self.index, self.count = distributed.get_rank(), distributed.get_world_size()
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
-        """Each item goes to exactly one process. Accelerate's loaders would repeat some to even them out."""
+        """Each item goes to exactly one process. `DistributedSampler` would repeat some to even them out."""
         return items[self.index :: self.count]
 
     def gather(self, value: Any) -> list[Any]:
-        """Every process's value. They travel as JSON, where accelerate's `gather_object` would pickle."""
+        """Every process's value. They travel as JSON, where `all_gather_object` would pickle."""
         if self.count == 1:
             return [value]
         text = torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8).to(self.device)
-        texts = self._accelerator.gather(self._accelerator.pad_across_processes(text, pad_index=ord(" ")))
-        return [json.loads(row.tobytes()) for row in texts.view(self.count, -1).cpu().numpy()]
+        longest = torch.tensor(len(text), device=self.device)
+        distributed.all_reduce(longest, distributed.ReduceOp.MAX)
+        text = functional.pad(text, (0, int(longest) - len(text)), value=ord(" "))
+        texts = [torch.empty_like(text) for _ in range(self.count)]
+        distributed.all_gather(texts, text)
+        return [json.loads(each.cpu().numpy().tobytes()) for each in texts]
 
     def on_main(self, action: Callable[..., Any], *arguments: Any) -> Any:
         """Run it in the main process alone. All of them wait, and get its result or its refusal."""
@@ -97,9 +83,10 @@ class Processes:
             logging.getLogger("fscal").setLevel(logging.WARNING)
 
     def wait(self) -> None:
-        self._accelerator.wait_for_everyone()
+        self.gather(None)
 
     def part(self) -> None:
         """From here on, no process waits for another."""
         self.wait()
-        self._accelerator.end_training()
+        if self.count > 1:
+            distributed.destroy_process_group()

@@ -1,19 +1,19 @@
 """One step of the optimizer. It leaves its results on the device, so the host never waits for a GPU."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from fscal.config import TrainingConfig
 from fscal.errors import InputError
 from fscal.models.base import Model, Targets, Window
-from fscal.training.adam import ClippedAdam
 from fscal.training.processes import Processes
 
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _BIAS_RATE = 2
 
 
@@ -31,65 +31,51 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Outcome:
-    names: tuple[str, ...]
-    losses: Tensor  # [lessons, names]
-    gradient_norm: Tensor
-
-
-@contextmanager
-def _mixed(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
-    """Autocast hands an LSTM to oneDNN even where the CPU lacks the type, and it then fails."""
-    onednn, name = torch.backends.mkldnn, "bf16" if dtype == torch.bfloat16 else "fp16"
-    is_lacking = onednn.is_available() and not getattr(torch.ops.mkldnn, f"_is_mkldnn_{name}_supported")()
-    with (
-        torch.autocast(device.type, dtype),
-        onednn.flags(False, allow_tf32=None) if is_lacking else nullcontext(),
-    ):
-        yield
+    losses: list[dict[str, Tensor]]  # of each lesson, with their "total"
+    gradient_norm: Tensor  # before clipping
 
 
 class Learner:
     def __init__(self, network: Model, config: TrainingConfig, processes: Processes):
-        self.network, self._config, self._processes = network, config, processes
-        self._device, self._dtype = processes.device, _DTYPES[config.precision]
-        self._generators = [torch.default_generator]
-        if self._device.type == "cuda":
-            with torch.cuda.device(self._device):
-                self._generators.append(torch.cuda.default_generators[torch.cuda.current_device()])
-                has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-                if self._dtype == torch.bfloat16 and not has_bfloat16:
-                    raise InputError("--precision bfloat16: this GPU lacks it; use float16")
-        self._wrapped = processes.wrap(network)
+        self.network, self._config, self._device = network, config, processes.device
+        self._dtype: torch.dtype = getattr(torch, config.precision)
+        is_old_gpu = self._device.type == "cuda" and torch.cuda.get_device_capability(self._device) < (8, 0)
+        if is_old_gpu and self._dtype == torch.bfloat16:
+            raise InputError("--precision bfloat16: this GPU lacks it; use float16")
+        # The stage and the number of supports decide which parameters an episode uses.
+        self._parallel = (
+            DistributedDataParallel(network, find_unused_parameters=True) if processes.count > 1 else None
+        )
+        # A saved state numbers Adam's moments in this order.
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        weights = {"params": [p for p in self._trained if p.ndim > 1], "weight_decay": config.weight_decay}
-        biases = {"params": [p for p in self._trained if p.ndim <= 1]}
-        self.optimizer = ClippedAdam([weights, biases], config.max_gradient_norm)
+        weights, biases = [p for p in self._trained if p.ndim > 1], [p for p in self._trained if p.ndim <= 1]
+        self.optimizer = torch.optim.Adam(
+            [{"params": weights, "weight_decay": config.weight_decay}, {"params": biases}], fused=True
+        )
         self.scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
 
     def _losses(self, network: nn.Module, lesson: Lesson) -> dict[str, Tensor]:
-        for generator in self._generators:
-            generator.manual_seed(lesson.seed)
-        with nullcontext() if self._dtype == torch.float32 else _mixed(self._device, self._dtype):
+        torch.manual_seed(lesson.seed)
+        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             return network(lesson.query, lesson.supports, lesson.targets, self._config)
 
     def step(self, lessons: Sequence[Lesson], rate: float) -> Outcome:
         """Follow the mean gradient of these lessons and of the other processes'."""
-        rows = []
-        for parameter in self._trained:
-            parameter.grad = None
-        for lesson in lessons:
-            with nullcontext() if lesson is lessons[-1] else self._processes.holding_gradients(self._wrapped):
-                named = self._losses(self._wrapped, lesson)
-                losses = torch.stack(list(named.values())).float()
-                self.scaler.scale(losses).backward(torch.full_like(losses, 1 / len(lessons)))
-            rows.append(losses.detach())
+        self.optimizer.zero_grad()
+        found = []
+        for number, lesson in enumerate(lessons, 1):
+            with self._parallel.no_sync() if self._parallel and number < len(lessons) else nullcontext():
+                losses = self._losses(self._parallel or self.network, lesson)
+                total = torch.stack(list(losses.values())).sum()
+                self.scaler.scale(total / len(lessons)).backward()
+            found.append({name: loss.detach() for name, loss in (losses | {"total": total}).items()})
         self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self._trained, self._config.max_gradient_norm or math.inf)
         weights, biases = self.optimizer.param_groups
         weights["lr"], biases["lr"] = rate, _BIAS_RATE * rate
-        norm = self.scaler.step(self.optimizer)
-        assert isinstance(norm, Tensor)
+        self.scaler.step(self.optimizer)
         self.scaler.update()
-        return Outcome(tuple(named), torch.stack(rows), norm)
+        return Outcome(found, norm)
 
     @torch.no_grad()
     def is_sound(self, lesson: Lesson) -> bool:

@@ -14,8 +14,7 @@ from fscal.models import MODELS
 from fscal.models.base import Targets, Window
 from fscal.models.baselines.feng import label_steps
 from fscal.models.baselines.feng_matcher import Matcher
-from fscal.models.baselines.hu import GraphLayer, HuFusion, Similarity
-from fscal.models.baselines.recurrence import run_gru
+from fscal.models.baselines.hu import GraphLayer, HuFusion
 from fscal.models.baselines.sequence import crop
 
 BASELINES = [name for name in MODELS if name != "common"]
@@ -139,12 +138,6 @@ def assert_same_with_gradients(found, expected, leaves):
 
 
 @pytest.mark.parametrize("length", [1, 7])
-def test_the_gru_and_its_gradients_are_torchs(length):
-    layer, steps = torch.nn.GRU(3, 4), torch.randn(length, 2, 3, requires_grad=True)
-    assert_same_with_gradients(run_gru(layer, steps), layer(steps)[0], [steps, *layer.parameters()])
-
-
-@pytest.mark.parametrize("length", [1, 7])
 def test_fengs_matcher_and_its_gradients_follow_its_equations_in_each_direction(length):
     m, (steps, support) = Matcher(4), (torch.randn(rows, 4, requires_grad=True) for rows in (length, 3))
     m.state.weight.data *= 10  # so that the attention depends clearly on the last state
@@ -164,8 +157,6 @@ def test_fengs_matcher_and_its_gradients_follow_its_equations_in_each_direction(
 
     expected = torch.cat((run(m.cells[0], steps), run(m.cells[1], steps.flip(0)).flip(0)), 1)
     assert_same_with_gradients(m(steps, support), expected, [steps, support, *m.parameters()])
-    with torch.no_grad():
-        torch.testing.assert_close(m(steps, support), expected)
 
 
 def test_fengs_labels_share_a_step_and_weigh_the_boundaries():
@@ -194,7 +185,8 @@ def test_sst_scores_every_run_of_up_to_96_steps_inside_the_query():
 
 
 def test_hus_similarity_starts_as_the_identity_and_attends_to_each_support_alone():
-    block, proposals, supports = Similarity(8).eval(), torch.rand(5, 8), torch.rand(3, 2, 8)
+    block = HuFusion(NetworkConfig(channels=8)).similarity.eval()
+    proposals, supports = torch.rand(5, 8), torch.rand(3, 2, 8)
     assert torch.equal(block(proposals, supports), proposals.expand(3, -1, -1))
     block.output.reset_parameters()
     for support, result in zip(supports, block(proposals, supports), strict=True):

@@ -75,4 +75,4 @@ def test_gradients_stay_finite_when_a_block_gathers_a_constant():
     for block in module.align:
         torch.nn.init.zeros_(block.value.weight), torch.nn.init.zeros_(block.value.bias)
     module(*features(3, 2, 2)).sum().backward()
-    assert all(p.grad.isfinite().all() for name, p in module.named_parameters() if "key.bias" not in name)
+    assert all(p.grad.isfinite().all() for p in module.parameters())

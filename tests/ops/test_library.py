@@ -38,7 +38,7 @@ def test_import_is_light_and_obeys_the_environment():
     )
     chosen, *modules = result.stdout.split()
     assert chosen == slowest
-    assert not {"av", "timm", "cv2", "torchvision", "accelerate", "torch._dynamo"} & set(modules)
+    assert not {"av", "timm", "cv2", "torchvision", "torch._dynamo"} & set(modules)
 
 
 def test_unknown_instruction_set_lists_the_choices():

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from accelerate.state import AcceleratorState, PartialState
 
 from fscal import devices
 from fscal.errors import InputError
@@ -96,11 +95,14 @@ def test_each_process_tries_its_own_gpu(monkeypatch):
     assert calls == [1, torch.device("cuda")]
 
 
-def test_cards_without_peer_access_still_train(monkeypatch):
-    for state in PartialState, AcceleratorState:
-        monkeypatch.setattr(state, "_shared_state", {})
-    monkeypatch.setattr(os, "environ", os.environ | {"ACCELERATE_TORCH_DEVICE": "cuda"})
+def test_processes_on_gpus_join_over_nccl_each_on_its_own(monkeypatch):
+    backends = []
+    for name, value in {"LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "2", "WORLD_SIZE": "4"}.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr("accelerate.utils.environment.get_gpu_info", lambda: (["GeForce RTX 4090"] * 2, 2))
-    monkeypatch.setattr("accelerate.utils.environment.get_driver_version", lambda: "535.183.01")
-    assert Processes(torch.device("cuda")).count == 1
+    monkeypatch.setattr(torch.distributed, "init_process_group", lambda name, **_: backends.append(name))
+    monkeypatch.setattr(torch.distributed, "get_rank", lambda: 3)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 4)
+    processes = Processes(torch.device("cuda"))
+    assert (backends, processes.device) == (["nccl"], torch.device("cuda:1"))
+    assert list(processes.share(range(9))) == [3, 7] and not processes.is_main

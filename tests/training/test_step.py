@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from fscal import InputError
+from fscal.config import TrainingConfig
 from fscal.models import MODELS
-from fscal.models.base import Targets, Window
 from fscal.training import loop
 from fscal.training.corpus import open_corpus
 from fscal.training.initial import build_network
@@ -48,21 +49,49 @@ def test_a_step_is_plain_adam_on_the_clipped_mean_gradient(flags, limit):
             torch.testing.assert_close(network.get_parameter(name), parameter, atol=1e-4, rtol=0)
 
 
-def test_a_step_off_the_cpu_never_reads_a_value(flags, monkeypatch):
-    """Meta tensors have none, so whatever would wait for a GPU fails."""
-    corpus, config = prepared(flags, "--max-gradient-norm", "5")
-    meta, lesson = torch.device("meta"), draw_lesson(corpus, config, 1, 0)
-    known = lesson.targets
-    lesson = replace(
-        lesson,
-        query=Window(lesson.query.inputs.to(meta), lesson.query.length),
-        supports=lesson.supports.to(meta),
-        targets=Targets(known.segments.to(meta), known.sought.to(meta), known.segments.to(meta)),
-    )
-    learner = Learner(build_network(corpus, CPU).to(meta), config, Processes(meta))
-    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)  # it refuses this device
-    outcome = learner.step([lesson, copy.copy(lesson)], 1e-3)
-    assert outcome.losses.shape == (2, 4) and outcome.gradient_norm.is_meta
+class Waits(TorchDispatchMode):
+    """Lists the calls whose result or its shape the host must read, which on a GPU means waiting."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        name = operator.overloadpacket.__name__
+        masked = name.startswith("index") and isinstance(arguments[1], list)
+        masked = masked and any(i is not None and i.dtype == torch.bool for i in arguments[1])
+        unpadded = name == "nms" and not (len(arguments) == 6 and arguments[5])
+        if masked or unpadded or name in ("_local_scalar_dense", "nonzero", "masked_select"):
+            self.found.append(name)
+        return operator(*arguments, **(keywords or {}))
+
+
+@pytest.mark.parametrize("reach", ["0", "16"])
+def test_a_step_reads_no_value_on_the_host_and_a_search_reads_one(flags, reach):
+    corpus, config = prepared(flags, "--similarity-reach", reach)
+    network, lesson = build_network(corpus, CPU), draw_lesson(corpus, config, 1, 0)
+    learner = Learner(network, config, Processes(CPU))
+    with Waits() as training:
+        learner.step([lesson, lesson], 1e-3)
+    with Waits() as searching:
+        network.detect(lesson.query, network.embed_supports(lesson.supports))
+    assert (training.found, searching.found) == ([], ["_local_scalar_dense"])
+
+
+def test_a_step_that_overflows_float16_is_skipped_and_halves_the_scale(flags):
+    corpus, config = prepared(flags, "--precision", "float16")
+    network, lesson = build_network(corpus, CPU), draw_lesson(corpus, config, 1, 0)
+    learner, before = Learner(network, config, Processes(CPU)), copy.deepcopy(network.state_dict())
+    learner.scaler.load_state_dict(learner.scaler.state_dict() | {"scale": 2.0**40})
+    assert not learner.step([lesson], 1e-3).gradient_norm.isfinite()
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
+    assert learner.scaler.get_scale() == 2.0**39
+
+
+def test_bfloat16_is_refused_on_a_gpu_that_lacks_it(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
+    with pytest.raises(InputError, match="this GPU lacks it"):
+        Learner(torch.nn.Linear(1, 1), TrainingConfig(precision="bfloat16"), Processes(torch.device("cuda")))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -73,7 +102,7 @@ def test_every_model_learns_in_every_precision(flags, model):
         torch.manual_seed(0)
         network = build_network(corpus, CPU)
         learner = Learner(network, replace(config, precision=precision), Processes(CPU))
-        losses = [float(learner.step([lesson], 1e-3).losses.sum()) for _ in range(8)]
+        losses = [float(learner.step([lesson], 1e-3).losses[0]["total"]) for _ in range(8)]
         assert losses[-1] < losses[0]
         assert all(p.dtype == torch.float32 and p.isfinite().all() for p in network.parameters())
         firsts.append(losses[0])

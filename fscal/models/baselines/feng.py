@@ -7,7 +7,7 @@ from torch.nn import functional
 from fscal.config import NetworkConfig
 from fscal.models.base import Targets
 from fscal.models.baselines.feng_matcher import Matcher
-from fscal.models.baselines.sequence import SequenceModel, boundary_steps, pairs_of_steps
+from fscal.models.baselines.sequence import SequenceModel, boundary_steps, pairs_of_steps, recur
 
 START, END, INSIDE, OUTSIDE = range(4)
 _BOUNDARY_WEIGHT = 10.0
@@ -37,11 +37,11 @@ class Feng(SequenceModel):
 
     def _log_probabilities(self, steps: Tensor, supports: Tensor) -> Tensor:
         query, support = (
-            functional.dropout(self.encoder(clips)[0].flatten(0, 1), 0.4, self.training)
+            functional.dropout(recur(self.encoder, clips)[0].flatten(0, 1), 0.4, self.training)
             for clips in (steps[None], supports)
         )
-        matched = functional.dropout(self.matcher(query, support), 0.2, self.training)
-        return self.classify(self.aggregator(matched)[0]).log_softmax(1)
+        matched = functional.dropout(recur(self.matcher, query, support), 0.2, self.training)
+        return self.classify(recur(self.aggregator, matched)[0]).log_softmax(1)
 
     def loss(self, steps: Tensor, supports: Tensor, targets: Targets) -> Tensor:
         wanted, weights = label_steps(targets, len(steps))

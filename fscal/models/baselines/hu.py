@@ -7,28 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fscal.config import NetworkConfig
+from fscal.models.attention import AttentionBlock
 
 _GRAPH_LAYERS, _GROWTH = 5, 48
 _EDGE_WIDTHS = (192, 192, 96, 96, 1)
-
-
-class Similarity(nn.Module):
-    """A narrow attention block that starts as the identity, applied to each support by itself."""
-
-    def __init__(self, channels: int):
-        super().__init__()
-        self.query, self.key, self.value = (nn.Linear(channels, channels // 2) for _ in range(3))
-        self.output, self.dropout = nn.Linear(channels // 2, channels), nn.Dropout(0.5)
-        for parameter in self.output.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, proposals: Tensor, supports: Tensor) -> Tensor:
-        """[R, C] and [S, P, C] -> [S, R, C]."""
-        asking = self.query(proposals).expand(len(supports), -1, -1)
-        gathered = functional.scaled_dot_product_attention(asking, self.key(supports), self.value(supports))
-        centred = gathered - gathered.mean(2, keepdim=True)
-        deviation = torch.linalg.vector_norm(centred, dim=2, keepdim=True) * (centred.shape[2] - 1) ** -0.5
-        return proposals + self.dropout(self.output((centred / (deviation + 1e-6)).relu()))
 
 
 class GraphLayer(nn.Module):
@@ -61,13 +43,15 @@ class Reweighting(nn.Module):
 class HuFusion(nn.Module):
     def __init__(self, config: NetworkConfig, reweight: bool = True):
         super().__init__()
-        self.similarity = Similarity(config.channels)
+        self.similarity = AttentionBlock(config.channels, dropout=0.5, width=config.channels // 2)
+        for parameter in self.similarity.output.parameters():  # it starts as the identity
+            nn.init.zeros_(parameter)
         self.reweighting = Reweighting(config.channels) if reweight else None
         self.output = nn.Linear(config.channels, config.channels)
 
     def forward(self, proposals: Tensor, supports: Tensor) -> Tensor:
         """A lone support has no neighbours to be weighed against, so it uses similarity alone."""
-        each = self.similarity(proposals, supports)
+        each = self.similarity(proposals, supports)  # [S, R, C], for each support by itself
         if self.reweighting is None or len(supports) == 1:
             return self.output(each.mean(0)).relu()
         return self.output((self.reweighting(supports.mean(1))[:, None, None] * each).sum(0)).relu()

@@ -2,16 +2,28 @@
 
 import math
 from abc import abstractmethod
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fscal import ops
 from fscal.config import NetworkConfig, TrainingConfig
 from fscal.models.base import Candidates, Model, Targets, Window
+from fscal.models.layers import widened
 
 _KEPT_SPANS = 100
 _CROPPED_SHARE = 0.9  # of training queries, so that an action's position says nothing
+
+
+def recur(layer: nn.Module, *inputs: Tensor) -> Any:
+    """Call a recurrent layer outside autocast.
+
+    On CUDA, autocast runs cuDNN's recurrent layers in float16 even when asked for bfloat16, whose loss is
+    not scaled. On a CPU it hands an LSTM to oneDNN, which fails if the processor lacks the type.
+    """
+    with torch.autocast(inputs[0].device.type, enabled=False):
+        return layer(*map(widened, inputs))
 
 
 def boundary_steps(segments: Tensor, steps: int) -> tuple[Tensor, Tensor]:

@@ -7,9 +7,7 @@ from torch.nn import functional
 from fscal import ops
 from fscal.config import NetworkConfig
 from fscal.models.base import Targets
-from fscal.models.baselines.recurrence import run_gru
-from fscal.models.baselines.sequence import SequenceModel
-from fscal.models.products import Linear
+from fscal.models.baselines.sequence import SequenceModel, recur
 
 _LONGEST_STEPS = 96
 _POSITIVE, _CLEAR = 0.5, 0.3  # overlaps
@@ -20,17 +18,16 @@ class SST(SequenceModel):
         super().__init__(config, input_channels)
         width = config.channels
         self.encoder = nn.ModuleList(nn.GRU(width, width) for _ in range(2))
-        self.head = nn.Sequential(Linear(3 * width, width), nn.ReLU(), Linear(width, _LONGEST_STEPS))
+        self.head = nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(), nn.Linear(width, _LONGEST_STEPS))
 
     def _encode(self, steps: Tensor) -> Tensor:
-        for layer in self.encoder.children():
-            assert isinstance(layer, nn.GRU)
-            steps = run_gru(layer, steps.contiguous())
+        for layer in self.encoder:
+            steps = recur(layer, steps)[0]
         return steps
 
     def _logits(self, steps: Tensor, supports: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Output k of a step is for the k + 1 steps that end with it, unless they start before the query."""
-        query = self._encode(steps[:, None])[:, 0]
+        query = self._encode(steps)
         support = self._encode(supports.transpose(0, 1)).mean((0, 1)).expand_as(query)
         logits = self.head(torch.cat((query, support, query * support), 1))
         last, extra = torch.tril_indices(*logits.shape, device=steps.device)

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from fscal.config import NetworkConfig
 from fscal.models.base import Targets
-from fscal.models.baselines.recurrence import run_gru
-from fscal.models.baselines.sequence import SequenceModel, boundary_steps, pairs_of_steps
+from fscal.models.baselines.sequence import SequenceModel, boundary_steps, pairs_of_steps, recur
 
 _REACH_STEPS = 8
 _HEADS = 4
@@ -41,8 +40,8 @@ class ZhangStyle(SequenceModel):
         too_far = (index[:, None] - index).abs() > _REACH_STEPS
         for layer in self.layers:
             hidden = layer(hidden, regions, tgt_mask=too_far)
-        forwards = run_gru(self.forwards, hidden[:, None])[:, 0]
-        backwards = run_gru(self.backwards, hidden.flip(0)[:, None])[:, 0].flip(0)
+        forwards = recur(self.forwards, hidden)[0]
+        backwards = recur(self.backwards, hidden.flip(0))[0].flip(0)
         return self.start(forwards)[:, 0].log_softmax(0), self.end(backwards)[:, 0].log_softmax(0)
 
     def loss(self, steps: Tensor, supports: Tensor, targets: Targets) -> Tensor:
