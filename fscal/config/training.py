@@ -22,7 +22,7 @@ class TrainingConfig:
     accumulate: Size = 1
     """Episodes that each process averages in an iteration."""
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
-    """The type of the products in training. Weights, times and searching stay float32."""
+    """The type of the products in training. Weights, times, recurrent layers and searching stay float32."""
     learning_rate: Positive = 1e-3
     """Adam's rate for weights; biases get twice as much."""
     drop_after: Share = 0.625

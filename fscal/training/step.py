@@ -48,10 +48,10 @@ class Learner:
         )
         # A saved state numbers Adam's moments in this order.
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        weights, biases = [p for p in self._trained if p.ndim > 1], [p for p in self._trained if p.ndim <= 1]
-        self.optimizer = torch.optim.Adam(
-            [{"params": weights, "weight_decay": config.weight_decay}, {"params": biases}], fused=True
-        )
+        weights = [parameter for parameter in self._trained if parameter.ndim > 1]
+        biases = [parameter for parameter in self._trained if parameter.ndim <= 1]
+        self.optimizer = torch.optim.Adam(weights, weight_decay=config.weight_decay, fused=True)
+        self.optimizer.add_param_group({"params": biases, "weight_decay": 0})
         self.scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
 
     def _losses(self, network: nn.Module, lesson: Lesson) -> dict[str, Tensor]:
