@@ -78,12 +78,12 @@ def require_equal(network: Model, training: TrainingConfig, lesson: Lesson) -> N
 
 
 def in_turns(call: Call, clock: Clock) -> tuple[float, float]:
-    """Median seconds on each set of operators. Taking turns spreads the machine's changes of pace."""
+    """Median seconds on each set of operators. They differ little, so they take turns call by call."""
     ours, theirs = [], []
-    for _ in range(5):
-        ours.append(clock.median(call))
+    while len(ours) < 5 or sum(ours) < clock.budget_s:
+        ours.append(clock.once(call)[1])
         with on_torchvision():
-            theirs.append(clock.median(call))
+            theirs.append(clock.once(call)[1])
     return statistics.median(ours), statistics.median(theirs)
 
 
@@ -95,7 +95,9 @@ def print_profile(call: Call) -> None:
 
 def compare(name: str, options: argparse.Namespace) -> None:
     config, training = SIZES[name], PRESETS[name].training
-    config = replace(config, window_steps=options.steps or config.window_steps)
+    # A baseline's whole steps can overlap by exactly the threshold, which torchvision rounds the other way.
+    final_nms = config.final_nms + 1e-5
+    config = replace(config, final_nms=final_nms, window_steps=options.steps or config.window_steps)
     network = MODELS[options.model](config, FEATURE_CHANNELS).to(options.device)
     query = torch.randn(network.window_steps, FEATURE_CHANNELS, device=options.device)
     supports = torch.randn(options.shots, config.support_parts, FEATURE_CHANNELS, device=options.device)
@@ -140,7 +142,7 @@ def main() -> None:
     parser.add_argument("--shots", type=int, default=5)
     parser.add_argument("--steps", type=int, help="the query's window, in place of the preset's")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=0.2, help="time spent on each contender in a turn")
+    parser.add_argument("--seconds", type=float, default=3, help="time spent on each contender")
     parser.add_argument("--profile", action="store_true")
     parser.add_argument("--c3d", type=int, nargs="?", const=768, metavar="FRAMES", help="meant for a GPU")
     options = timing.configure(parser)
