@@ -55,7 +55,10 @@ class Learner:
         self.scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
 
     def _losses(self, network: nn.Module, lesson: Lesson) -> dict[str, Tensor]:
-        torch.manual_seed(lesson.seed)
+        # `torch.manual_seed` would also format a stack trace for each backend that is not in use.
+        torch.default_generator.manual_seed(lesson.seed)
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed_all(lesson.seed)
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             return network(lesson.query, lesson.supports, lesson.targets, self._config)
 
