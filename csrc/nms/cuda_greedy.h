@@ -57,7 +57,7 @@ __device__ int keep_greedily(const Contender<T> own, bool alive, T threshold, Gr
 template <class T>
 void nms_in_one_block(Candidates<T> candidates, const int32_t* order, int64_t examined, T threshold,
                       Selection<T> selection, int32_t* kept_count) {
-  run_blocks<kGreedySize, GreedyMemory<T>>(1, [=] __device__(GreedyMemory<T> & memory) {
+  run_blocks<kGreedySize, GreedyMemory<T>>(1, [=] __device__(GreedyMemory<T>& memory) {
     int count = 0;
     for (int64_t first = 0; first < examined && count < selection.limit; first += kGreedySize) {
       const int64_t rank = first + threadIdx.x;

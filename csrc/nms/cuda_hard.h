@@ -63,7 +63,7 @@ void finish_in_order(Contest<T> contest, int32_t* marks, int32_t* numbers) {
   for_each(contest.line.count, [=] __device__(int64_t rank) {
     if (marks[rank]) waiting[numbers[rank] - 1] = contest.places[rank];
   });
-  run_blocks<kGreedySize, GreedyMemory<T>>(1, [=] __device__(GreedyMemory<T> & memory) {
+  run_blocks<kGreedySize, GreedyMemory<T>>(1, [=] __device__(GreedyMemory<T>& memory) {
     const Line<T>& line = contest.line;
     const int32_t total = numbers[line.count - 1];
     for (int32_t first = 0; first < total; first += kGreedySize) {

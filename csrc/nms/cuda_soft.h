@@ -109,7 +109,7 @@ void decide_clusters(Candidates<T> candidates, Decay<T> decay, int64_t limit, T*
     if (begins[place]) firsts[numbers[place] - 1] = int32_t(place);
     if (place == count - 1) firsts[numbers[place]] = int32_t(count);
   });
-  run_blocks<kBlockSize, SoftMemory<T>>(lesser<int64_t>(count, 2048), [=] __device__(SoftMemory<T> & memory) {
+  run_blocks<kBlockSize, SoftMemory<T>>(lesser<int64_t>(count, 2048), [=] __device__(SoftMemory<T>& memory) {
     int turn = 0;
     for (int32_t c = blockIdx.x; c < numbers[count - 1]; c += gridDim.x)
       clusters.decide({firsts[c], firsts[c + 1]}, limit, memory, turn);

@@ -72,21 +72,20 @@ class Mean {
     for (int64_t bin = 0, count = firsts[0]; bin < bins; firsts[++bin] = count) {
       int32_t previous = -1;
       T total = 0;
-      samples.weigh(
-          bin, [&](int32_t step, int32_t steps, double weight) __attribute__((always_inline)) {
-            if (steps == 1) {
-              // Neighbouring samples share a step, which is then read once.
-              const int32_t row = span.row(0, step);
-              count += row != previous;
-              total = total * T(row == previous) + T(weight);
-              taps[lesser(count - 1, spare)] = {previous = row, total};
-              return;
-            }
-            for (int level; steps > 0; step += 1 << level, steps -= 1 << level) {
-              level = lesser(span.levels, bit_width(steps) - 1);
-              taps[lesser(count++, spare)] = {previous = span.row(level, step), total = T(weight)};
-            }
-          });
+      samples.weigh(bin, [&](int32_t step, int32_t steps, double weight) __attribute__((always_inline)) {
+        if (steps == 1) {
+          // Neighbouring samples share a step, which is then read once.
+          const int32_t row = span.row(0, step);
+          count += row != previous;
+          total = total * T(row == previous) + T(weight);
+          taps[lesser(count - 1, spare)] = {previous = row, total};
+          return;
+        }
+        for (int level; steps > 0; step += 1 << level, steps -= 1 << level) {
+          level = lesser(span.levels, bit_width(steps) - 1);
+          taps[lesser(count++, spare)] = {previous = span.row(level, step), total = T(weight)};
+        }
+      });
     }
   }
 

@@ -62,7 +62,7 @@ template <class T>
 void roi_pool_backward(Pooling<T> pooling, Sequences<const T> features, const T* grad, Sequences<T> result) {
   const int64_t channels = pooling.channels;
   FSCAL_WORKSPACE(MaximumBin<T>, bins, pooling.count * pooling.bins);
-  FSCAL_WORKSPACE(int32_t, best_steps, pooling.count * pooling.bins * channels);
+  FSCAL_WORKSPACE(int32_t, best_steps, (pooling.count * pooling.bins * channels));
   plan_bins(pooling, bins);
   const Coalesced<T> owner(features, pooling);
   const Sequences<const T> values = owner.view;

@@ -21,7 +21,7 @@ void fill(Sequences<T> to, int64_t batches, int64_t channels, int64_t steps, Val
   const int height = kTileArea / width, pitch = width + greater(1, kWarp / height);
   const int64_t rows = batches * steps, across = divide_up(channels, width);
   const int64_t tiles = divide_up(rows, height) * across;
-  run_blocks<kBlockSize, TurningMemory<T>>(tiles, [=] __device__(TurningMemory<T> & memory) {
+  run_blocks<kBlockSize, TurningMemory<T>>(tiles, [=] __device__(TurningMemory<T>& memory) {
     const bool turns = to.channel_stride != 1;
     int turn = 0;
     for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x, turn ^= 1) {

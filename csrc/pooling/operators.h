@@ -79,16 +79,16 @@ class PoolingOperators {
                         std::optional<int64_t> sampling_ratio) {
     require(features.dim() == 3, "features must have shape [B, C, T], not ", features);
     const Shape shape{features.size(0), features.size(1), features.size(2)};
-    return with_pooling(
-        features, rois, shape, bins, sampling_ratio.value_or(0),
-        [&](auto zero, const auto& kernels, auto pooling) {
-          using T = decltype(zero);
-          const Tensor values = converted(features, kType<T>);
-          const Tensor pooled = allocate<T>(features, {pooling.count, pooling.channels, bins});
-          (sampling_ratio ? kernels.roi_align : kernels.roi_pool)(pooling, sequences(values, read<T>(values)),
-                                                                  write<T>(pooled));
-          return pooled;
-        });
+    return with_pooling(features, rois, shape, bins, sampling_ratio.value_or(0),
+                        [&](auto zero, const auto& kernels, auto pooling) {
+                          using T = decltype(zero);
+                          const Tensor values = converted(features, kType<T>);
+                          const Tensor pooled =
+                              allocate<T>(features, {pooling.count, pooling.channels, bins});
+                          (sampling_ratio ? kernels.roi_align : kernels.roi_pool)(
+                              pooling, sequences(values, read<T>(values)), write<T>(pooled));
+                          return pooled;
+                        });
   }
 
   template <class Run>

@@ -81,7 +81,7 @@ void pairs_by_tile(Matching<T> matching, Use use) {
     if (lane() == 0) squares[i] = sum;
   });
   const int64_t across = divide_up(columns, kTileColumns), tiles = divide_up(rows, kTileRows) * across;
-  run_blocks<kBlockSize, TileMemory<T>>(tiles, [=] __device__(TileMemory<T> & memory) {
+  run_blocks<kBlockSize, TileMemory<T>>(tiles, [=] __device__(TileMemory<T>& memory) {
     const int y = threadIdx.x / kAcross, x = threadIdx.x % kAcross;
     for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
       const int64_t top = tile / across * kTileRows, left = tile % across * kTileColumns;
