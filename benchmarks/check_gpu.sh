@@ -34,7 +34,7 @@ step() {
 }
 
 step tests python -m pytest -q tests/ops -k "(cuda or gpu) and not on_host"
-step precision python -m pytest -q tests/models -k cuda
+step precision python -m pytest -q tests/network -k cuda
 
 # Without torch's cache of blocks, and with padding, an overrun cannot hide inside a neighbouring tensor.
 # The timeout lets Python import torch and collect the tests before its first CUDA call.

@@ -16,12 +16,14 @@ from network_peers import on_torchvision
 from timing import Call, ops
 from torch import Tensor, nn
 
-from fscal.config import ACTIVITYNET_ANCHORS, PRESETS, TrainingConfig
-from fscal.models import MODELS
-from fscal.models.base import FRAMES_PER_STEP, Model, Targets, Window
-from fscal.models.c3d import FRAME_SIZE
-from fscal.models.two_stage import TwoStage
+from fscal.network.base import FRAMES_PER_STEP, Model, Targets, Window
+from fscal.network.c3d import FRAME_SIZE
+from fscal.network.config import ACTIVITYNET_ANCHORS
+from fscal.network.models import MODELS
+from fscal.network.two_stage import TwoStage
+from fscal.training.config import TrainingConfig
 from fscal.training.corpus import covering_anchors
+from fscal.training.presets import PRESETS
 from fscal.training.processes import Processes
 from fscal.training.step import Learner, Lesson
 

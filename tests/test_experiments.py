@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from fscal import Clip, prepare
-from fscal.config import Settings
 from fscal.datasets.records import Episode
 from fscal.evaluation import Pool
 from fscal.results.records import Detection
+from fscal.training.presets import Settings
 from fscal.video import write_video
 from tests.feature_sets import TINY, write_feature_set
 

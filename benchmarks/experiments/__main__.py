@@ -10,10 +10,12 @@ import tyro
 from benchmarks.experiments.runner import Runner
 from benchmarks.experiments.studies import STUDIES
 from fscal.cli.console import command, stdout
-from fscal.config import PRESETS, NetworkConfig, Settings, TrainingConfig
 from fscal.devices import choose_device
 from fscal.errors import InputError
 from fscal.files import write_text
+from fscal.network.config import NetworkConfig
+from fscal.training.config import TrainingConfig
+from fscal.training.presets import PRESETS, Settings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fscal import Localizer, ops
 from fscal.datasets.records import Episode
-from fscal.models.two_stage import TwoStage
+from fscal.network.two_stage import TwoStage
 from fscal.search.network_method import NetworkMethod
 
 _PROPOSALS = 300

@@ -15,9 +15,6 @@ import fscal
 from benchmarks.experiments.figures import Figure
 from benchmarks.experiments.tuning import Trials, changed, chosen, search
 from fscal import Localizer
-from fscal.checkpoint import WEIGHTS_FILE, load_checkpoint, read_description
-from fscal.config import SEQUENCE_MODELS, ModelName, NetworkConfig, Settings, for_model
-from fscal.config.training import RunConfig
 from fscal.datasets.annotated import ANNOTATIONS_FILE
 from fscal.datasets.episodes import read_episodes
 from fscal.datasets.records import Episode
@@ -25,10 +22,14 @@ from fscal.evaluation import Pool
 from fscal.evaluation.episodes import run_episodes
 from fscal.features.digest import content_digest
 from fscal.files import atomic_path
+from fscal.network.checkpoint import WEIGHTS_FILE, load_checkpoint, read_description
+from fscal.network.config import SEQUENCE_MODELS, ModelName, NetworkConfig
 from fscal.results.records import Detection
 from fscal.search.network_method import NetworkMethod
+from fscal.training.config import RunConfig
 from fscal.training.corpus import Corpus, open_corpus
 from fscal.training.loop import train
+from fscal.training.presets import Settings, for_model
 from fscal.training.runs import STATE_FILE
 
 log = logging.getLogger("fscal.experiments")

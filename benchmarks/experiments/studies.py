@@ -12,12 +12,13 @@ from benchmarks.experiments.runner import Runner
 from benchmarks.experiments.supports import with_images, with_noise
 from benchmarks.experiments.tuning import changed
 from fscal import Localizer
-from fscal.config import SEQUENCE_MODELS, ModelName, Settings
 from fscal.datasets.episodes import read_episodes
 from fscal.datasets.records import Episode
 from fscal.evaluation import Pool
 from fscal.evaluation.episodes import with_shots, with_wrong_supports
+from fscal.network.config import SEQUENCE_MODELS, ModelName
 from fscal.results.records import Detection
+from fscal.training.presets import Settings
 
 Methods = Mapping[str, Sequence[Localizer]]
 

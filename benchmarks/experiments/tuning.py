@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fscal.config import Settings
+from fscal.training.presets import Settings
 
 Trials = dict[Settings, float]  # validation AP
 

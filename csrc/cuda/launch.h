@@ -24,6 +24,7 @@ __global__ void __launch_bounds__(kBlockSize) each_item(int64_t count, Work work
     work(item);
 }
 
+// Every branch and loop around a barrier must be uniform in its block, and no block may wait for another.
 template <int Size, class Shared, class Work>
 __global__ void __launch_bounds__(Size) each_block(Work work) {
   __shared__ Shared shared;

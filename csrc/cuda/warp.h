@@ -1,4 +1,5 @@
 // Helpers for the 32 threads of a warp, all of which must call together.
+// Votes and shuffles order no memory: lanes pass values only through them, or across a barrier.
 #pragma once
 
 #include "cuda/launch.h"

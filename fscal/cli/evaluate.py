@@ -60,14 +60,14 @@ def _reads_features(checkpoint: Path | None) -> bool:
     """A network that was trained on precomputed features needs no videos."""
     if checkpoint is None:
         return False
-    from fscal.checkpoint import read_description
+    from fscal.network.checkpoint import read_description
 
     return bool(read_description(checkpoint).settings.network.features)
 
 
 def _warn_of_seen_classes(checkpoint: Path, episodes: Sequence["Episode"]) -> None:
     from fscal.annotations.names import keyword
-    from fscal.checkpoint import read_description
+    from fscal.network.checkpoint import read_description
 
     description, labels = read_description(checkpoint), sorted({episode.label for episode in episodes})
     uses = {"trained": description.training_classes, "chosen": description.validation_classes}

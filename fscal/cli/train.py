@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from fscal.cli import localize
 from fscal.cli.console import command, stdout
+from fscal.cli.train_options import Options, parse, save_options, with_backbone
 from fscal.progress import progress_bar, task
-from fscal.training.options import Options, parse, save_options, with_backbone
 from fscal.training.runs import SETTINGS_FILE, open_run, saving
 
 if TYPE_CHECKING:
@@ -74,10 +74,10 @@ def _generate(folder: Path, seed: int, on_progress: Callable[[float], None]) -> 
 
 def _run(options: Options, run: Path, processes: "Processes") -> list[str]:
     """Returns the arguments of a search to run next, if any."""
-    from fscal.checkpoint import WEIGHTS_FILE
     from fscal.datasets.episodes import read_episodes
     from fscal.evaluation import evaluate
     from fscal.files import write_text
+    from fscal.network.checkpoint import WEIGHTS_FILE
     from fscal.search.localizer import Localizer
     from fscal.training.corpus import open_corpus
     from fscal.training.loading import fill_cache

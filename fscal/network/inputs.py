@@ -11,15 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fscal.config import C3D, NetworkConfig
 from fscal.errors import InputError
 from fscal.features import description
 from fscal.features.backbones import load_backbone
 from fscal.features.digest import content_digest
 from fscal.features.extract import Extractor
 from fscal.features.store import current_store
-from fscal.models.base import FRAMES_PER_STEP, Window
-from fscal.models.c3d import FRAME_SIZE
+from fscal.network.base import FRAMES_PER_STEP, Window
+from fscal.network.c3d import FRAME_SIZE
+from fscal.network.config import C3D, NetworkConfig
 from fscal.progress import OnProgress
 from fscal.timeline.spans import Span
 from fscal.timeline.steps import Splice, Timeline

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from fscal.models.base import Candidates
+from fscal.network.base import Candidates
 
 _SLACK = 0.05  # of a window: two windows may disagree a little on where a detection's centre is
 

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fscal import ops, segments
-from fscal.checkpoint import load_checkpoint, weights_path
+from fscal import ops
 from fscal.errors import InputError
 from fscal.features.backbones.pretrained import inference_dtype
 from fscal.features.digest import content_digest
-from fscal.models.base import Model
+from fscal.network import segments
+from fscal.network.base import Model
+from fscal.network.checkpoint import load_checkpoint, weights_path
 from fscal.network.inputs import Inputs, open_inputs, spliced
 from fscal.network.windows import merge, sliding_windows
 from fscal.progress import OnProgress

@@ -14,10 +14,16 @@ import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from fscal.config import ACTIVITYNET_ANCHORS, C3D_STEP_S, MAX_WINDOW_STEPS, SEQUENCE_MODELS, NetworkConfig
 from fscal.datasets.annotated import ANNOTATIONS_FILE, AnnotatedVideo, read_annotations
 from fscal.datasets.sampling import EpisodeSampler, split_classes
 from fscal.errors import InputError
+from fscal.network.config import (
+    ACTIVITYNET_ANCHORS,
+    C3D_STEP_S,
+    MAX_WINDOW_STEPS,
+    SEQUENCE_MODELS,
+    NetworkConfig,
+)
 from fscal.network.inputs import Inputs, Query, open_inputs, open_precomputed
 from fscal.progress import OnProgress
 from fscal.video import probe

@@ -4,9 +4,9 @@ import random
 
 import torch
 
-from fscal import segments
 from fscal.datasets.sampling import Draw
-from fscal.models.base import Targets
+from fscal.network import segments
+from fscal.network.base import Targets
 from fscal.network.windows import sliding_windows
 from fscal.training.corpus import Corpus
 from fscal.training.step import Lesson

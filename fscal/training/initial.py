@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fscal.models import MODELS
-from fscal.models.base import Model
-from fscal.models.c3d_weights import load_c3d_weights
-from fscal.models.projection import Projection
+from fscal.network.base import Model
+from fscal.network.c3d_weights import load_c3d_weights
+from fscal.network.models import MODELS
+from fscal.network.projection import Projection
 from fscal.training.corpus import Corpus
 from fscal.video.records import Clip
 

@@ -4,9 +4,9 @@ import random
 from collections.abc import Callable, Generator
 from dataclasses import replace
 
-from fscal.config import TrainingConfig
 from fscal.errors import InputError
 from fscal.features.prefetch import prefetched
+from fscal.training.config import TrainingConfig
 from fscal.training.corpus import Corpus
 from fscal.training.examples import cut_example
 from fscal.training.processes import Processes

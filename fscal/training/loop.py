@@ -3,16 +3,21 @@
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
-from fscal.checkpoint import Description, load_checkpoint, read_description, save_checkpoint
-from fscal.config import Settings, TrainingConfig
-from fscal.config.training import RunConfig
 from fscal.errors import InputError
+from fscal.network.checkpoint import (
+    Description,
+    SavedSettings,
+    load_checkpoint,
+    read_description,
+    save_checkpoint,
+)
+from fscal.training.config import RunConfig, TrainingConfig
 from fscal.training.corpus import Corpus
 from fscal.training.initial import build_network
 from fscal.training.loading import lessons_for
@@ -95,7 +100,7 @@ class _Run:
         log.info("iteration %d: validation AP %.1f", self.done, 100 * ap)
         self._plot({"validation/ap": ap})
         if self.best is None or ap >= self.best.validation_ap:
-            settings = Settings(self.corpus.config, self.config)
+            settings = SavedSettings(self.corpus.config, asdict(self.config))
             classes = tuple(self.corpus.training.labels), tuple(self.corpus.validation.labels)
             self.best = Description(
                 settings, inputs.channels, inputs.key, pool.best_threshold(), self.done, ap, *classes

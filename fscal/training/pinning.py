@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fscal.config import NetworkConfig
 from fscal.features.backbones import is_timm
 from fscal.features.backbones.base import UNRECORDED
+from fscal.network.config import NetworkConfig
 from fscal.training.runs import STATE_FILE
 
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from fscal.config import TrainingConfig
 from fscal.errors import InputError
-from fscal.models.base import Model, Targets, Window
+from fscal.network.base import Model, Targets, Window
+from fscal.training.config import TrainingConfig
 from fscal.training.processes import Processes
 
 _BIAS_RATE = 2

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from fscal.config import TrainingConfig
 from fscal.datasets.records import Episode
 from fscal.evaluation import Pool
 from fscal.evaluation.episodes import run_episodes
-from fscal.models.base import Model
+from fscal.network.base import Model
 from fscal.results.records import Detection
 from fscal.search.localizer import Localizer
 from fscal.search.network_method import NetworkMethod
+from fscal.training.config import TrainingConfig
 from fscal.training.corpus import Corpus
 from fscal.training.processes import Processes
 

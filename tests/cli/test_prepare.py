@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from fscal import InputError, evaluate, prepare
-from fscal.config import PRESETS
 from fscal.datasets.annotated import read_annotations
 from fscal.datasets.episodes import read_episodes
 from fscal.datasets.flipping import without_flips
 from fscal.datasets.sampling import labels_of, split_classes
 from fscal.files import atomic_folder
 from fscal.training.corpus import open_corpus
+from fscal.training.presets import PRESETS
 from fscal.video import write_video
 from tests.samples import shared
 

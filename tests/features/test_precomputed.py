@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fscal import Clip, InputError, evaluate, prepare, train
-from fscal.checkpoint import read_description
 from fscal.features.precomputed import PrecomputedFeatures
-from fscal.models import MODELS
+from fscal.network.checkpoint import read_description
+from fscal.network.models import MODELS
 from fscal.video import write_video
 from tests.feature_sets import TINY, write_feature_set
 

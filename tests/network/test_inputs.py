@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fscal import Clip
-from fscal.config import NetworkConfig
+from fscal.network.config import NetworkConfig
 from fscal.network.inputs import open_inputs
 from fscal.video import write_video
 

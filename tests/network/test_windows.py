@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fscal.models.base import Candidates
+from fscal.network.base import Candidates
 from fscal.network.windows import merge, sliding_windows
 
 

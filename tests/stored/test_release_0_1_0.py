@@ -25,10 +25,10 @@ import torch
 from safetensors.torch import load_file
 
 from fscal.__main__ import main
-from fscal.checkpoint import read_description
 from fscal.datasets.episodes import read_episodes
 from fscal.features.backbones import Motion, TwoStream
 from fscal.features.backbones.timm import Timm
+from fscal.network.checkpoint import read_description
 
 STORED = Path(__file__).parent / "0.1.0"
 SEARCH = "localize --support marks.csv --query long.mp4 --preset fast --min-score 0.1 --device cpu"

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from fscal.config import NetworkConfig, starting_settings
+from fscal.network.config import NetworkConfig
 from fscal.training.corpus import open_corpus
 from fscal.training.initial import build_network
+from fscal.training.presets import starting_settings
 
 CPU = torch.device("cpu")
 SMALL = NetworkConfig(backbone="motion", channels=16)

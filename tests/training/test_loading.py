@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from fscal.config import NetworkConfig, TrainingConfig
+from fscal.network.config import NetworkConfig
+from fscal.training.config import TrainingConfig
 from fscal.training.corpus import open_corpus
 from fscal.training.loading import draw_lesson
 from fscal.video import write_video

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from fscal import InputError
-from fscal.config import PRESETS
-from fscal.training.options import parse, save_options
+from fscal.cli.train_options import parse, save_options
+from fscal.training.presets import PRESETS
 
 
 def parsed(folder, text, *flags):

@@ -16,7 +16,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fscal.checkpoint import load_checkpoint
+from fscal.network.checkpoint import load_checkpoint
 from fscal.training import loading
 from fscal.training.runs import open_run
 from tests.feature_sets import TINY, write_feature_set

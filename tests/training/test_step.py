@@ -10,13 +10,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fscal import InputError
-from fscal.config import TrainingConfig
-from fscal.models import MODELS
+from fscal.cli.train_options import parse
+from fscal.network.models import MODELS
 from fscal.training import loop
+from fscal.training.config import TrainingConfig
 from fscal.training.corpus import open_corpus
 from fscal.training.initial import build_network
 from fscal.training.loading import draw_lesson
-from fscal.training.options import parse
 from fscal.training.processes import Processes
 from fscal.training.step import Learner
 from tests.training.runs import run, saved

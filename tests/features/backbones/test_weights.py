@@ -14,11 +14,11 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import save
 
-from fscal.checkpoint import read_description
 from fscal.errors import FatalError, InputError
 from fscal.features.backbones import load_backbone, xclip
 from fscal.features.backbones.pretrained import normalize_pixels
 from fscal.features.backbones.weights import hub_file
+from fscal.network.checkpoint import read_description
 from fscal.search.localizer import Localizer
 from tests.training.runs import refusal, run
 
