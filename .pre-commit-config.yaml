@@ -1,4 +1,4 @@
-# The tools come from the `dev` extra. `.ci/run` runs these same hooks.
+# The tools come from the `dev` extra. `.ci/run` makes the same checks.
 repos:
   - repo: local
     hooks:
