@@ -11,6 +11,7 @@ import tyro
 from accuracy_studies import STUDIES, Track, percent, pooled
 
 from fscal import Localizer
+from fscal.cli.console import command
 from fscal.datasets.episodes import read_episodes
 from fscal.evaluation import evaluate
 from fscal.evaluation.episodes import with_shots
@@ -23,6 +24,8 @@ Study = Literal["methods", "shots", "examples", "extremes", "ablation"]
 class Options:
     tracks: tyro.conf.Positional[Path]
     """A folder of tracks, each with videos/, annotations.json and episodes_SUBSET.json."""
+    only: tuple[str, ...] = ()
+    """The names of the tracks to score. Empty: all."""
     subset: str = "testing"
     studies: tuple[Study, ...] = ("methods",)
     presets: tuple[Preset, ...] = ("balanced",)
@@ -61,6 +64,7 @@ def methods(tracks: list[Track], options: Options) -> Iterator[list[str]]:
 def main(options: Options) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = sorted(options.tracks.glob(f"*/episodes_{options.subset}.json"))
+        files = [file for file in files if not options.only or file.parent.name in options.only]
         if not files:
             raise SystemExit(f"{options.tracks}: no track holds episodes_{options.subset}.json")
         tracks = [Track(file.parent, read_episodes(file), Path(scratch)) for file in files]
@@ -72,4 +76,5 @@ def main(options: Options) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Options))
+    with command():
+        main(tyro.cli(Options))

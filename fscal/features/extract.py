@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -97,16 +97,24 @@ class Extractor:
                 yield _Block(steps, entry["values"], entry["lost"])
             else:  # an entry of version 1 does not say what was lost, so its frames are decoded once more
                 missing[steps] = entry["values"] if fits else None
-        unsaved, next_check_s = [], 0.0
-        with closing(self._computed(info, missing)) as blocks:
+        unsaved, next_check_s = list[_Block](), 0.0
+
+        def save() -> float:
+            """Returns how long the check took."""
+            started_s = time.monotonic()
+            require_unchanged(info.path, state)
+            checking_s = time.monotonic() - started_s
+            while unsaved:
+                done = unsaved.pop()
+                store.save(f"{key} {done.steps.start}", done.values, lost=done.lost)
+            return checking_s
+
+        with closing(self._computed(info, missing)) as blocks, ExitStack() as at_end:
+            at_end.callback(lambda: unsaved and save())  # an interruption keeps what was finished
             for count, block in enumerate(blocks, 1):
                 unsaved.append(block)
                 if (started_s := time.monotonic()) >= next_check_s or count == len(missing):
-                    require_unchanged(info.path, state)
-                    next_check_s = started_s + (time.monotonic() - started_s) / _CHECKING_SHARE
-                    while unsaved:
-                        done = unsaved.pop()
-                        store.save(f"{key} {done.steps.start}", done.values, lost=done.lost)
+                    next_check_s = started_s + save() / _CHECKING_SHARE
                 yield block
 
     def _computed(

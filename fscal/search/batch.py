@@ -19,7 +19,7 @@ from fscal.search.localizer import Localizer, Prepared
 from fscal.search.method import JoinedClip
 from fscal.search.videos import Recording, Videos
 from fscal.search.workers import ignore
-from fscal.timeline.spans import lies_mostly_in
+from fscal.timeline.spans import lies_mostly_in_one
 from fscal.video.reader import lost_in
 from fscal.video.records import Clip
 
@@ -44,7 +44,7 @@ def _clips(action: Action, marks: Sequence[Mark]) -> list[Clip]:
 
 def _without_rejected(result: Result, prepared: Prepared) -> Result:
     rejected = prepared.rejected_in(result.video.path)
-    kept = (one for one in result.detections if not lies_mostly_in((one.start_s, one.end_s), rejected))
+    kept = (one for one in result.detections if not lies_mostly_in_one((one.start_s, one.end_s), rejected))
     return replace(result, detections=tuple(kept))
 
 

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +20,7 @@ from fscal.search.parts import Parts
 from fscal.timeline.spans import Span, lies_mostly_in
 from fscal.video import decoder_name
 from fscal.video.records import Clip, ClipLike, Crop, VideoInfo, check_fps
+from fscal.video.state import holding_states
 
 MAX_EXAMPLES = 2000
 MAX_EXAMPLE_S = 1800
@@ -98,6 +98,7 @@ class Localizer:
             raise InputError(f"{clip}: the range lies outside the video, which lasts {duration_s:.2f} s")
         return Clip(clip.path, clip.start_s, min(end_s, duration_s))
 
+    @holding_states()
     def find(
         self,
         supports: ClipLike | Iterable[ClipLike],
@@ -113,6 +114,7 @@ class Localizer:
         """
         return self.search(self.prepare(supports, counter_examples), [query], min_score, on_progress)[0]
 
+    @holding_states()
     def prepare(
         self, supports: ClipLike | Iterable[ClipLike], counter_examples: ClipLike | Iterable[ClipLike] = ()
     ) -> Prepared:
@@ -122,10 +124,11 @@ class Localizer:
         against, rejected = self._examples(counter_examples), dict[str, list[Span]]()
         with torch.inference_mode():
             searcher = self._method.prepare(examples, against)
-        for clip in chain.from_iterable(map(pieces_of, against)):
+        for clip in {each for whole in against for each in (whole, *pieces_of(whole))}:
             rejected.setdefault(content_digest(clip.path), []).append((clip.start_s, clip.end_s or math.inf))
         return Prepared(searcher, rejected)
 
+    @holding_states()
     def search(
         self,
         prepared: Prepared,

@@ -7,7 +7,7 @@ from itertools import accumulate
 from fscal.errors import InputError
 from fscal.results.records import Detection, Result
 from fscal.search.method import Findings, Stretch
-from fscal.timeline.spans import Span, lies_mostly_in, total_s, united, without
+from fscal.timeline.spans import Span, lies_mostly_in_one, total_s, united, without
 from fscal.video.gaps import DAMAGED
 from fscal.video.records import Clip, Gap, VideoInfo
 
@@ -63,7 +63,7 @@ class Parts:
             findings.segments_s.tolist(), findings.scores.tolist(), strict=True
         ):
             if score >= min_score and end_s > start_s and (span := _outside(holes, start_s, end_s)):
-                if rejected and lies_mostly_in(span, rejected):
+                if lies_mostly_in_one(span, rejected):
                     continue
                 offset_s = self._offsets_s[at := part_at(self._offsets_s, span[0])]
                 found[at].append(Detection(max(span[0] - offset_s, 0.0), span[1] - offset_s, score))

@@ -23,6 +23,7 @@ from fscal.search.localizer import Localizer
 from fscal.search.videos import Query, Videos
 from fscal.search.workers import Workers
 from fscal.video.records import Crop
+from fscal.video.state import holding_states
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ def _resumable() -> Iterator[None]:
         raise
 
 
+@holding_states()
 def run(job: Job, workers: Workers[Localizer]) -> tuple[Results, dict[Path, bool]]:
     """The results, and whether each export could be written.
 

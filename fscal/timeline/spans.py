@@ -32,3 +32,7 @@ def total_s(spans: Iterable[Span]) -> float:
 
 def lies_mostly_in(span: Span, others: Iterable[Span]) -> bool:
     return 2 * total_s(without(span, others)) < span[1] - span[0]
+
+
+def lies_mostly_in_one(span: Span, others: Iterable[Span]) -> bool:
+    return any(2 * (min(span[1], end) - max(span[0], start)) > span[1] - span[0] for start, end in others)

@@ -42,9 +42,10 @@ class Learner:
         is_old_gpu = self._device.type == "cuda" and torch.cuda.get_device_capability(self._device) < (8, 0)
         if is_old_gpu and self._dtype == torch.bfloat16:
             raise InputError("--precision bfloat16: this GPU lacks it; use float16")
-        # The stage and the number of supports decide which parameters an episode uses.
+        # The stage, and a baseline's number of supports, decide which parameters an episode uses.
+        varies = config.proposal_iterations > 0 or network.config.model != "common"
         self._parallel = (
-            DistributedDataParallel(network, find_unused_parameters=True) if processes.count > 1 else None
+            DistributedDataParallel(network, find_unused_parameters=varies) if processes.count > 1 else None
         )
         # A saved state numbers Adam's moments in this order.
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -2,12 +2,11 @@
 
 import os
 import stat
-import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
-
-from cachetools import TLRUCache
 
 from fscal.errors import InputError
 from fscal.video.numbered import Frames, numbered_frames
@@ -23,12 +22,20 @@ class FileState(NamedTuple):
     inode: int
 
 
-# Looking at every frame of a long recording is slow, and a search asks many times for each example.
-_SLOW_S, _TRUSTED_TIMES_AS_LONG = 0.02, 20
-_recent = TLRUCache[str, tuple[FileState, float]](
-    64, lambda _, seen, now: now + seen[1] * _TRUSTED_TIMES_AS_LONG
-)
-_LOCK = threading.Lock()
+_held: ContextVar[dict[str, FileState] | None] = ContextVar("states of frames", default=None)
+
+
+@contextmanager
+def holding_states() -> Iterator[None]:
+    """Within one search, a folder's frames are looked at only for the first time and `afresh`.
+
+    There may be a million, and a search asks many times for each example.
+    """
+    token = _held.set({} if _held.get() is None else _held.get())
+    try:
+        yield
+    finally:
+        _held.reset(token)
 
 
 def _frames_state(absolute: str, frames: Frames) -> FileState:
@@ -40,20 +47,14 @@ def _frames_state(absolute: str, frames: Frames) -> FileState:
 
 
 def file_state(path: str, afresh: bool = False) -> FileState:
-    """Refuse all but a regular, non-empty local file, or numbered pictures.
-
-    Of thousands of pictures it may be a moment old, so whatever is stored is first checked `afresh`.
-    """
-    absolute, started_s = str(Path(path).absolute()), time.monotonic()
-    with _LOCK:
-        if not afresh and (seen := _recent.get(absolute)):
-            return seen[0]
-        _recent.pop(absolute, None)
+    """Refuse all but a regular, non-empty local file, or numbered pictures."""
+    absolute, held = str(Path(path).absolute()), _held.get()
+    if held and absolute in held and not afresh:
+        return held[absolute]
     if frames := numbered_frames(path):
         state = _frames_state(absolute, frames)
-        if (took_s := time.monotonic() - started_s) > _SLOW_S:
-            with _LOCK:
-                _recent[absolute] = state, took_s
+        if held is not None:
+            held[absolute] = state
         return state
     status = _status(path)
     if not stat.S_ISREG(status.st_mode):

@@ -15,6 +15,7 @@ from PIL import Image
 
 from fscal import Clip, InputError, Localizer, evaluate, train
 from fscal.cli.console import stdout
+from fscal.cli.train_options import parse
 from fscal.datasets.episodes import read_episodes
 from fscal.network.checkpoint import WEIGHTS_FILE, load_checkpoint, save_checkpoint
 from fscal.network.inputs import FrameInputs
@@ -137,7 +138,7 @@ def test_bad_input_gives_one_line_and_leaves_no_run(run, tmp_path, capsys):
 
 
 def test_options_override_a_preset():
-    options = train.parse(["--preset", "paper", "--no-match", "--seed", "3"])
+    options = parse(["--preset", "paper", "--no-match", "--seed", "3"])
     assert options.network == replace(PRESETS["paper"].network, match=False)
     assert options.training == replace(PRESETS["paper"].training, seed=3)
 

@@ -128,7 +128,10 @@ def test_bad_input_is_named(video):
         extracted(Clip(video), crop=Crop(0, 0, 65, 16))
 
 
-def test_interrupted_run_resumes_and_leaves_no_thread(video):
+@pytest.mark.parametrize("checking_share", [1e9, 1e-9], ids=["quick to check", "slow to check"])
+def test_interrupted_run_resumes_and_leaves_no_thread(video, monkeypatch, checking_share):
+    monkeypatch.setattr(extract, "_CHECKING_SHARE", checking_share)
+
     def interrupt(calls):
         if calls == 2:
             raise KeyboardInterrupt

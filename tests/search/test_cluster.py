@@ -50,8 +50,9 @@ def cluster():
         decoy.setblocking(False)
         patch.setenv("RAY_ADDRESS", f"127.0.0.1:{decoy.getsockname()[1]}")
         patch.setenv("RAY_TMPDIR", logs)
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))  # workers load these tests' methods
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": Path(__file__).parents[2]}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen([sys.executable, "-c", HOST], text=True, **pipes) as host:
             address, process = host.stdout.readline().strip(), psutil.Process(host.pid)
             assert address.startswith("127.0.0.1:")

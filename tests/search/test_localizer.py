@@ -37,7 +37,12 @@ def test_examples_past_a_limit_are_refused_unread(video, monkeypatch, side, coun
 
 def test_find_and_the_command_drop_what_lies_mostly_in_a_rejected_range(method, localize):
     shutil.copy("videos/v2.mp4", "copy.mp4")
-    against = Clip("copy.mp4", 6.5, 9), Clip("videos/v2.mp4", 2, 3), Clip("videos/v10.mp4", 0, 5)
+    against = (
+        Clip("copy.mp4", 6.5, 9),
+        Clip("videos/v2.mp4", 2, 3),
+        Clip("copy.mp4", 0, 1.6),
+        Clip("videos/v10.mp4", 0, 5),
+    )
     result = Localizer.from_method(method).find("a.mp4", "videos/v2.mp4", counter_examples=against)
     assert localize(*BASIC, "--not", *map(str, against)).status == 0
     assert (

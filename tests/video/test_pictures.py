@@ -267,12 +267,29 @@ def test_a_tag_that_is_not_utf_8_can_be_stored(tmp_path):
     assert probe(str(path)).start_timecode == "caf?"
 
 
-def test_a_change_to_a_long_recordings_frame_is_seen_before_anything_is_stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(state, "_SLOW_S", 0)
-    monkeypatch.setattr(state, "_TRUSTED_TIMES_AS_LONG", 1e9)
-    before = state.file_state(folder := frame_folder(tmp_path))
-    (tmp_path / "img0003.png").write_bytes(b"other")
-    assert state.file_state(folder) is before
-    with pytest.raises(InputError, match="changed while it was being read"):
-        require_unchanged(folder, before)
+def test_a_changed_frame_is_seen_before_anything_is_stored_and_by_the_next_search(tmp_path):
+    folder = frame_folder(tmp_path)
+    with state.holding_states():
+        before = state.file_state(folder)
+        (tmp_path / "img0003.png").write_bytes(b"other")
+        assert state.file_state(folder) is before
+        with pytest.raises(InputError, match="changed while it was being read"):
+            require_unchanged(folder, before)
+        before = state.file_state(folder)
+    (tmp_path / "img0003.png").unlink()
     assert state.file_state(folder) != before
+
+
+@pytest.mark.parametrize(
+    ("name", "times_s", "numbers"),
+    [
+        ("%Y%m%d_%H%M%S", [1.5 * n for n in range(100)], range(100)),
+        ("%Y%m%d_%H%M%S.%f", [1.5 * n for n in range(100)], range(100)),
+        ("%Y%m%d_%H%M%S_%f", [n + 0.02 * (n % 3 - 1) for n in range(100)], range(100)),
+        ("%H-%M-%S.%f", [n / 10 for n in (*range(50), *range(68, 118))], [*range(50), *range(68, 118)]),
+        ("%H-%M-%S.%f", [n / 30 for n in range(900) if n % 7], [n - 1 for n in range(900) if n % 7]),
+    ],
+)
+def test_such_names_keep_their_pace_across_midnight(name, times_s, numbers):
+    names = [f"{datetime(2024, 5, 1, 23, 59, 57) + timedelta(seconds=t):{name}}.png" for t in times_s]
+    assert list(sequences(sorted(names)).values()) == [list(zip(numbers, names, strict=True))]
