@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds fscal for this machine's GPU, then runs the GPU tests, compute-sanitizer and the benchmarks.
+# Builds fscal for this machine's GPU, then runs the benchmarks, the GPU tests and compute-sanitizer.
 # Needs the CUDA toolkit, and CUDA builds of torch and torchvision.
 # Usage: benchmarks/check_gpu.sh [RESULTS_FOLDER]
 set -euo pipefail
@@ -25,16 +25,23 @@ python setup.py --quiet build_ext --inplace
 python -c 'import sys, fscal.ops; sys.exit(fscal.ops.build_info().cuda_problem)'
 
 mkdir -p "$results"
-failed=()
+rm -f "$results/failed"
 step() {
-  local name=$1
+  local name=$1 start=$SECONDS
   shift
-  echo "== $name"
-  "$@" 2>&1 | tee "$results/$name.log" || failed+=("$name")
+  "$@" >"$results/$name.log" 2>&1 || echo "$name" >>"$results/failed"
+  printf '== %s, %d s\n%s\n' "$name" $((SECONDS - start)) "$(<"$results/$name.log")"
 }
 
-step tests python -m pytest -q tests/ops -k "(cuda or gpu) and not on_host"
-step precision python -m pytest -q tests/network -k cuda
+# The benchmarks need the GPU to themselves. The checks then share it.
+for name in nms pooling similarity; do
+  step "$name" python "benchmarks/${name}_speed.py" --device cuda --json "$results/$name.json"
+done
+step compiled python benchmarks/similarity_speed.py --device cuda --compile --only "R = 300"
+step network python benchmarks/network_speed.py --device cuda --seconds 1
+
+step tests python -m pytest -q tests/ops -k "(cuda or gpu) and not on_host" &
+step training python -m pytest -q tests/network tests/training -k cuda &
 
 # Without torch's cache of blocks, and with padding, an overrun cannot hide inside a neighbouring tensor.
 # The timeout lets Python import torch and collect the tests before its first CUDA call.
@@ -44,18 +51,13 @@ sanitize() {
     python -m pytest -q tests/ops -k "gpu_agrees or (cuda and (empty_input or strides or many_wide))"
 }
 # torch and fscal check every call's status themselves, and some of torch's calls are expected to fail.
-sanitize memcheck --padding 32 --report-api-errors no --kernel-name kns=cub
-sanitize racecheck
-sanitize synccheck
+sanitize memcheck --padding 32 --report-api-errors no --kernel-name kns=cub &
+sanitize racecheck &
+sanitize synccheck &
+wait
 
-for name in nms pooling similarity; do
-  step "$name" python "benchmarks/${name}_speed.py" --device cuda --json "$results/$name.json"
-done
-step compiled python benchmarks/similarity_speed.py --device cuda --compile --only "R = 300"
-step network python benchmarks/network_speed.py --device cuda
-
-if ((${#failed[@]})); then
-  echo "error: ${failed[*]} failed; the logs are in $results" >&2
+if [[ -e $results/failed ]]; then
+  echo "error: $(xargs <"$results/failed") failed; the logs are in $results" >&2
   exit 1
 fi
 echo "All checks passed. Logs and figures are in $results"
