@@ -19,6 +19,23 @@ __device__ int32_t first_where(int32_t first, int32_t last, const Reached& reach
   return first;
 }
 
+// As sort_pairs. For few keys, counting those before each is one short launch, and a radix sort is many.
+template <class Key>
+void sort_stably(const Key* keys, Key* sorted_keys, const int32_t* values, int32_t* sorted_values,
+                 int64_t count) {
+  if (count > kBlockSize * kBlockSize / 8) return sort_pairs(keys, sorted_keys, values, sorted_values, count);
+  for_each<kWarp>(count, [=] __device__(int32_t i) {
+    const Key own = keys[i];
+    int32_t before = 0;
+#pragma unroll 8
+    for (int32_t j = lane(); j < int32_t(count); j += kWarp) before += j < i ? keys[j] <= own : keys[j] < own;
+    before = warp_sum(before);
+    if (lane() > 0) return;
+    sorted_keys[before] = own;
+    sorted_values[before] = values[i];
+  });
+}
+
 // Fills `order` with the positions 0 to count - 1 by ascending key_of(position), stably.
 template <class Key, class KeyAt>
 void order_by(int64_t count, int32_t* order, KeyAt key_at) {
@@ -28,7 +45,7 @@ void order_by(int64_t count, int32_t* order, KeyAt key_at) {
     keys[i] = key_at(i);
     positions[i] = int32_t(i);
   });
-  sort_pairs<Key>(keys, keys + count, positions, order, count);
+  sort_stably<Key>(keys, keys + count, positions, order, count);
 }
 
 struct Window {
@@ -83,7 +100,7 @@ void fill_line(Line<T> line, const Segment<T>* segments, const int64_t* groups) 
                      [=] __device__(int64_t i) { return ascending_key(segments[i].start); });
   if (groups) {
     for_each(count, [=] __device__(int64_t i) { keys[i] = ascending_key(groups[by_start[i]]); });
-    sort_pairs<uint64_t>(keys, line.groups, by_start, line.sources, count);
+    sort_stably<uint64_t>(keys, line.groups, by_start, line.sources, count);
   }
   for_each(count, [=] __device__(int64_t place) {
     const Segment<T> segment = line.segments[place] = segments[line.sources[place]];

@@ -15,6 +15,16 @@ Allocation take_memory(size_t bytes);
 void return_memory(Allocation allocation) noexcept;
 void* current_stream();
 
+template <class T>
+struct Matrix {
+  const T* values;
+  int64_t rows, columns, row_stride = columns, column_stride = 1;
+  Matrix turned() const { return {values, columns, rows, column_stride, row_stride}; }
+};
+// The product is laid out row by row.
+template <class T>
+void multiply(Matrix<T> a, Matrix<T> b, T* product);
+
 void select_device(int index);
 const Backend& backend();
 

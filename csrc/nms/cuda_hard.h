@@ -19,29 +19,46 @@ struct Contest {
   int32_t *places, *ranks, *states;  // places are by rank, the others by place
   Window* windows;
 
-  __device__ bool is_blocked_by(int32_t place, int32_t other) const {
-    return other >= windows[place].first && other < windows[place].last && ranks[other] < ranks[place] &&
-           load_relaxed(states + other) != kDropped &&
-           suppresses(line.segments[other], line.segments[place], threshold);
+  struct Rival {
+    Segment<T> segment;
+    int32_t place, rank;
+  };
+  __device__ Rival at(int32_t place) const { return {line.segments[place], place, ranks[place]}; }
+  __device__ bool beats(const Rival& a, const Rival& b) const {
+    return a.rank < b.rank && suppresses(a.segment, b.segment, threshold);
   }
 
   // This and try_to_keep are called by a whole warp.
   __device__ void keep(int32_t place) const {
+    const Rival own = at(place);
+    const Window window = windows[place];
     if (lane() == 0) store_relaxed(states + place, kKept);
-    for (int32_t other = windows[place].first + lane(); other < windows[place].last; other += kWarp)
-      if (ranks[other] > ranks[place] && suppresses(line.segments[place], line.segments[other], threshold))
-        store_relaxed(states + other, kDropped);
+    for (int32_t first = window.first + lane(); first < window.last; first += kEach * kWarp) {
+      Each<Rival> others;
+      FSCAL_EACH(k) others[k] = at(lesser(first + k * kWarp, window.last - 1));
+      FSCAL_EACH(k)
+        if (beats(own, others[k])) store_relaxed(states + others[k].place, kDropped);
+    }
   }
 
   __device__ void try_to_keep(int32_t place) const {
     // Lanes may see the state before and after another warp changes it, so they vote.
     if (lanes_where(load_relaxed(states + place) != kOpen)) return;
-    const int32_t radius = greater(place - windows[place].first, windows[place].last - 1 - place);
-    for (int32_t done = 0; done < radius; done += kWarp) {
-      const int32_t distance = done + lane() + 1;
-      if (lanes_where(is_blocked_by(place, place - distance) ||
-                      is_blocked_by(place, place + lesser(distance, radius))))
-        return;
+    const Rival own = at(place);
+    const int32_t before = greater(place - windows[place].first, 0),
+                  after = greater(windows[place].last - 1 - place, 0);
+    // Outward on both sides, since near neighbours are the likeliest to block.
+    for (int32_t done = 0; done < greater(before, after); done += kEach / 2 * kWarp) {
+      Each<Rival> others;
+      Each<int32_t> their_states;
+      FSCAL_EACH(k) {
+        const int32_t distance = done + k / 2 * kWarp + lane() + 1;
+        others[k] = at(k % 2 ? place - lesser(distance, before) : place + lesser(distance, after));
+        their_states[k] = load_relaxed(states + others[k].place);
+      }
+      bool blocked = false;
+      FSCAL_EACH(k) blocked |= their_states[k] != kDropped && beats(others[k], own);
+      if (lanes_where(blocked)) return;
     }
     keep(place);
   }
@@ -54,6 +71,12 @@ void number_those_in(State state, Contest<T> contest, int32_t* marks, int32_t* n
            [=] __device__(int64_t rank) { marks[rank] = contest.states[contest.places[rank]] == state; });
   running_sum(marks, numbers, contest.line.count);
 }
+
+template <class T>
+struct GreedyMemory {
+  Contender<T> chunk[kGreedySize];
+  unsigned kept[kTurns];
+};
 
 // The candidates that are still open are gathered first, or the one block would have to visit all.
 template <class T>
@@ -70,12 +93,13 @@ void finish_in_order(Contest<T> contest, int32_t* marks, int32_t* numbers) {
       const int32_t at = first + threadIdx.x, place = waiting[lesser(at, total - 1)];
       const bool open = at < total && load_relaxed(contest.states + place) == kOpen;
       if (!__syncthreads_or(open)) continue;
-      const Contender<T> own{line.segments[place], line.groups ? int64_t(line.groups[place]) : 0};
-      int count = 0;
-      const int slot = keep_greedily(own, open, contest.threshold, memory, count, kGreedySize);
-      if (slot >= 0) memory.places[slot] = place;
+      memory.chunk[threadIdx.x] = {line.segments[place], line.groups ? int64_t(line.groups[place]) : 0};
       __syncthreads();
-      for (int k = warp(); k < count; k += kGreedySize / kWarp) contest.keep(memory.places[k]);
+      keep_greedily(open, memory.kept, [&](int turn) {
+        return blockers_in(turn, threadIdx.x, contest.threshold, [&](int k) { return memory.chunk[k]; });
+      });
+      for (int k = warp(); k < kGreedySize; k += kTurns)
+        if (memory.kept[k / kWarp] >> k % kWarp & 1) contest.keep(waiting[first + k]);
       __syncthreads();
     }
   });
@@ -122,10 +146,10 @@ int64_t nms(Candidates<T> candidates, T threshold, Selection<T> selection) {
     for_each(limit, [=] __device__(int64_t i) { selection.indices[i] = -1; });
     return limit;
   }
-  if (limit <= kMostKept) {
-    // Under a cap the best few usually suffice; only a caller that may wait can be asked whether they did.
-    const int64_t examined = selection.padded ? count : lesser<int64_t>(count, 16 * kGreedySize);
-    nms_in_one_block(candidates, order, examined, threshold, selection, order + count);
+  // Under a cap the best few usually suffice; only a caller that may wait can be asked whether they did.
+  if (count <= kMostPaired || (!selection.padded && limit <= kMostPaired / 4)) {
+    const int examined = int(lesser<int64_t>(count, kMostPaired));
+    nms_by_pairs(candidates, order, examined, threshold, selection, order + count);
     if (selection.padded) return limit;
     const int64_t kept = read_back(order + count);
     if (kept == limit || examined == count) return kept;

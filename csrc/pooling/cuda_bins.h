@@ -1,7 +1,7 @@
 // Plans each bin once, so that its geometry is not worked out again for every channel.
 #pragma once
 
-#include "cuda/warp.h"
+#include "pooling/cuda_layout.h"
 
 namespace fscal::gpu {
 
@@ -31,24 +31,27 @@ struct MaximumBin {
     batch = int32_t(roi.batch);
   }
 
-  // The step of the maximum, or -1 for an empty bin.
-  __device__ int32_t best_step(Sequences<const T> features, int64_t channel, T& best) const {
-    best = 0;
-    if (steps.count() <= 0) return -1;
-    int32_t step = steps.first;
-    best = *features.at(batch, channel, step);
-    for (int32_t later = step + 1; later < steps.last; ++later)
-      if (const T value = *features.at(batch, channel, later); replaces(value, best)) {
-        best = value;
-        step = later;
-      }
-    return step;
+  // An empty bin has the maximum 0, at step -1.
+  __device__ void find(Sequences<const T> features, const Each<int64_t>& channels, Each<T>& best,
+                       Each<int32_t>& best_steps) const {
+    const auto [first, last] = steps;
+    FSCAL_EACH(k) {
+      best[k] = first < last ? *features.at(batch, channels[k], first) : 0;
+      best_steps[k] = first < last ? first : -1;
+    }
+#pragma unroll 4
+    for (int32_t step = first + 1; step < last; ++step)
+      FSCAL_EACH(k)
+        if (const T value = *features.at(batch, channels[k], step); replaces(value, best[k])) {
+          best[k] = value;
+          best_steps[k] = step;
+        }
   }
 
-  __device__ T value(const Pooling<T>&, int64_t, Sequences<const T> features, int64_t channel) const {
-    T best;
-    best_step(features, channel, best);
-    return best;
+  __device__ void pool(const Pooling<T>&, int64_t, Sequences<const T> features, const Each<int64_t>& channels,
+                       Each<T>& best) const {
+    Each<int32_t> best_steps;
+    find(features, channels, best, best_steps);
   }
 };
 
@@ -81,14 +84,14 @@ struct MeanBin {
     for (int i = 0; i < run_count; ++i) add(runs[i].step, runs[i].count, runs[i].weight);
   }
 
-  __device__ T value(const Pooling<T>& pooling, int64_t index, Sequences<const T> features,
-                     int64_t channel) const {
-    T mean = 0;
+  __device__ void pool(const Pooling<T>& pooling, int64_t index, Sequences<const T> features,
+                       const Each<int64_t>& channels, Each<T>& means) const {
+    FSCAL_EACH(k) means[k] = 0;
     weigh(pooling, index, [&](int32_t first, int32_t count, T weight) {
+#pragma unroll 4
       for (int32_t step = first; step < first + count; ++step)
-        mean = multiply_add(weight, *features.at(batch, channel, step), mean);
+        FSCAL_EACH(k) means[k] = multiply_add(weight, *features.at(batch, channels[k], step), means[k]);
     });
-    return mean;
   }
 };
 

@@ -6,37 +6,37 @@
 
 namespace fscal::gpu {
 
-constexpr int kTileArea = 8 * kWarp;
-
-template <class T>
-struct TurningMemory {
-  T tiles[2][2 * kTileArea];  // used in turn, which saves a barrier; rows are padded against bank conflicts
-};
-
-// Writes value(batch * steps + step, channel) everywhere. Neighbouring threads ask for neighbouring channels.
-template <class T, class Value>
-void fill(Sequences<T> to, int64_t batches, int64_t channels, int64_t steps, Value value) {
+// Writes everywhere what compute(batch * steps + step, channels, values) leaves in `values`.
+// Neighbouring threads ask for neighbouring channels, and each for several, which share one bin's geometry.
+template <class T, class Compute>
+void fill(Sequences<T> to, int64_t batches, int64_t channels, int64_t steps, Compute compute) {
   int width = kWarp;
-  while (width > 1 && width / 2 >= channels) width /= 2;
-  const int height = kTileArea / width, pitch = width + greater(1, kWarp / height);
-  const int64_t rows = batches * steps, across = divide_up(channels, width);
+  while (width > 1 && width / 2 * kEach >= channels) width /= 2;
+  // Rows are padded against bank conflicts.
+  const int height = kBlockSize / width, pitch = kEach * width + greater(1, kWarp / height);
+  const int64_t rows = batches * steps, across = divide_up(channels, kEach * width);
   const int64_t tiles = divide_up(rows, height) * across;
-  run_blocks<kBlockSize, TurningMemory<T>>(tiles, [=] __device__(TurningMemory<T>& memory) {
-    const bool turns = to.channel_stride != 1;
-    int turn = 0;
-    for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x, turn ^= 1) {
-      const int64_t top = tile / across * height, left = tile % across * width;
-      for (int i = threadIdx.x; i < kTileArea; i += kBlockSize) {
-        const int y = i / width, x = i % width;
-        if (top + y < rows && left + x < channels)
-          memory.tiles[turn][y * pitch + x] = value(top + y, left + x);
+  using Tile = T[(kEach + 1) * kBlockSize];
+  run_blocks<kBlockSize, Tile>(tiles, [=] __device__(Tile& memory) {
+    for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+      const int64_t top = tile / across * height, left = tile % across * kEach * width;
+      int y = threadIdx.x / width, x = threadIdx.x % width;
+      Each<int64_t> own;
+      Each<T> values;
+      FSCAL_EACH(k) own[k] = lesser(left + x + k * width, channels - 1);
+      compute(lesser(top + y, rows - 1), own, values);
+      if (to.channel_stride != 1) {
+        __syncthreads();
+        FSCAL_EACH(k) memory[y * pitch + x + k * width] = values[k];
+        __syncthreads();
+        y = threadIdx.x % height, x = threadIdx.x / height;
+        FSCAL_EACH(k) values[k] = memory[y * pitch + x + k * width];
       }
-      if (turns) __syncthreads();
-      for (int i = threadIdx.x; i < kTileArea; i += kBlockSize) {
-        const int y = turns ? i % height : i / width, x = turns ? i / height : i % width;
-        if (top + y < rows && left + x < channels)
-          *to.at((top + y) / steps, left + x, (top + y) % steps) = memory.tiles[turn][y * pitch + x];
-      }
+      if (top + y >= rows) continue;
+      T* const row = to.at((top + y) / steps, 0, (top + y) % steps);
+      FSCAL_EACH(k)
+        if (const int64_t channel = left + x + k * width; channel < channels)
+          row[channel * to.channel_stride] = values[k];
     }
   });
 }
@@ -45,24 +45,21 @@ void fill(Sequences<T> to, int64_t batches, int64_t channels, int64_t steps, Val
 template <class T>
 void copy_channels_last(Sequences<const T> from, int64_t batches, int64_t channels, int64_t steps, T* to) {
   fill(Sequences<T>{to, channels * steps, channels, 1}, batches, steps, channels,
-       [=] __device__(int64_t row, int64_t step) { return *from.at(row / channels, row % channels, step); });
+       [=] __device__(int64_t row, const Each<int64_t>& own, Each<T>& values) {
+         FSCAL_EACH(k) values[k] = *from.at(row / channels, row % channels, own[k]);
+       });
 }
 
-// The sequences themselves if they are channels-last or not worth a copy, and otherwise a copy that is.
+// The features themselves if they are channels-last or have too few bins to pay for a copy that is.
 template <class T>
 class Coalesced {
  public:
-  Coalesced(Sequences<const T> from, int64_t batches, int64_t channels, int64_t steps, bool worth_a_copy)
-      : copied_(from.channel_stride != 1 && worth_a_copy),
-        copy_(copied_ ? batches * channels * steps : 0),
-        view(copied_ ? Sequences<const T>{copy_.data(), channels * steps, 1, channels} : from) {
-    if (copied_) copy_channels_last(from, batches, channels, steps, copy_.data());
+  Coalesced(Sequences<const T> from, const Pooling<T>& p)
+      : copied_(from.channel_stride != 1 && 16 * p.count * p.bins >= p.batches * p.steps),
+        copy_(copied_ ? p.batches * p.channels * p.steps : 0),
+        view(copied_ ? Sequences<const T>{copy_.data(), p.channels * p.steps, 1, p.channels} : from) {
+    if (copied_) copy_channels_last(from, p.batches, p.channels, p.steps, copy_.data());
   }
-
-  // Features pay for a copy when there are enough bins.
-  Coalesced(Sequences<const T> features, const Pooling<T>& pooling)
-      : Coalesced(features, pooling.batches, pooling.channels, pooling.steps,
-                  16 * pooling.count * pooling.bins >= pooling.batches * pooling.steps) {}
 
  private:
   const bool copied_;

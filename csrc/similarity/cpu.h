@@ -86,8 +86,6 @@ struct Mixture {
   }
 };
 
-// Multiplying out x - y turns the gradient into two matrix products. For a pair so close that this
-// would cancel, the difference is added afterwards.
 template <class T>
 void similarity_backward(Matching<T> matching, const T* grad, T* grad_proposals, T* grad_supports) {
   const int64_t rows = matching.proposal_count, columns = matching.support_count,
@@ -96,13 +94,12 @@ void similarity_backward(Matching<T> matching, const T* grad, T* grad_proposals,
       by_column(rows * columns);
   std::atomic<bool> any_close{false};
   for_each_pair(matching, [&](int64_t at, int64_t count, const Measures<Vec<T>>& pairs, Ints<T> is_close) {
-    const auto slopes = slopes_of(load_up_to(grad + at, count), pairs, matching.distance_scale);
-    const Vec<T> far = is_close ? Vec<T>{} : slopes.along_difference;
+    const auto slopes = slopes_of(load_up_to(grad + at, count), pairs, is_close, matching.distance_scale);
     if (lanes_where(is_close)) any_close.store(true, std::memory_order_relaxed);
-    store_up_to(close + at, slopes.along_difference - far, count);
-    store_up_to(weights + at, slopes.along_other - far, count);
-    store_up_to(by_row + at, slopes.along_proposal + far, count);
-    store_up_to(by_column + at, slopes.along_support + far, count);
+    store_up_to(close + at, slopes.along_difference, count);
+    store_up_to(weights + at, slopes.along_other, count);
+    store_up_to(by_row + at, slopes.along_proposal, count);
+    store_up_to(by_column + at, slopes.along_support, count);
   });
   const Buffer<T> row_sums(rows), column_sums(columns);
   for (int64_t j = 0; j < columns; j += kLanes<T>) store(column_sums + j, Vec<T>{});

@@ -12,48 +12,47 @@ void similarity(Matching<T> matching, T* scores) {
   });
 }
 
-// A thread owns one channel of one vector's gradient. Where that makes too few threads, as it does for
-// a few supports, the other side's vectors are shared out in parts, which are then added in order.
-template <bool OfProposals, class T>
-void gather_slopes(Matching<T> matching, const Slopes<T>* slopes, T* gradient) {
-  constexpr int64_t kEnoughThreads = 512 * kBlockSize, kLeastPart = 32;
-  const int64_t channels = matching.channels, columns = matching.support_count;
-  const int64_t size = (OfProposals ? matching.proposal_count : columns) * channels;
-  const int64_t others = OfProposals ? columns : matching.proposal_count;
-  if (size == 0) return;
-  const int64_t parts = greater<int64_t>(1, lesser(kEnoughThreads / size, others / kLeastPart));
-  const Buffer<T> partial(parts > 1 ? parts * size : 0);
-  T* const sums = parts > 1 ? partial.data() : gradient;
-  for_each(parts * size, [=] __device__(int64_t item) {
-    const int64_t at = item % size, i = at / channels;
-    const T own = (OfProposals ? matching.proposals : matching.supports)[at];
-    const T* const column = (OfProposals ? matching.supports : matching.proposals) + at % channels;
-    T sum = 0;
-    for (int64_t j = item / size; j < others; j += parts) {
-      const Slopes<T> pair = slopes[OfProposals ? i * columns + j : j * columns + i];
-      const T other = column[j * channels],
-              along_own = OfProposals ? pair.along_proposal : pair.along_support;
-      sum += multiply_add(pair.along_difference, own - other,
-                          multiply_add(pair.along_other, other, along_own * own));
-    }
-    sums[item] = sum;
-  });
-  if (parts == 1) return;
-  for_each(size, [=] __device__(int64_t at) {
-    T sum = 0;
-    for (int64_t part = 0; part < parts; ++part) sum += sums[part * size + at];
-    gradient[at] = sum;
+// Adds the terms that the matrix products leave out. A warp owns each vector of either side.
+template <class T>
+void add_own_terms(Matching<T> matching, const Slopes<T>* slopes, T* grad_proposals, T* grad_supports) {
+  const int64_t rows = matching.proposal_count, columns = matching.support_count,
+                channels = matching.channels;
+  for_each<kWarp>(rows + columns, [=] __device__(int64_t item) {
+    const bool is_row = item < rows;
+    const int64_t i = is_row ? item : item - rows, count = is_row ? columns : rows,
+                  stride = is_row ? 1 : columns;
+    const Slopes<T>* const pairs = slopes + (is_row ? i * columns : i);
+    const T* const own = (is_row ? matching.proposals : matching.supports) + i * channels;
+    const T* const others = is_row ? matching.supports : matching.proposals;
+    T* const gradient = (is_row ? grad_proposals : grad_supports) + i * channels;
+    T along_own = 0;
+    const auto is_close = [&](int64_t j) {
+      const Slopes<T> pair = pairs[j * stride];
+      along_own += is_row ? pair.along_proposal : pair.along_support;
+      return pair.along_difference != 0;
+    };
+    for_those(count, is_close, [&](int64_t j) {
+      for (int64_t c = lane(); c < channels; c += kWarp)
+        gradient[c] += pairs[j * stride].along_difference * (own[c] - others[j * channels + c]);
+    });
+    along_own = warp_sum(along_own);
+    for (int64_t c = lane(); c < channels; c += kWarp) gradient[c] += along_own * own[c];
   });
 }
 
 template <class T>
 void similarity_backward(Matching<T> matching, const T* grad, T* grad_proposals, T* grad_supports) {
-  FSCAL_WORKSPACE(Slopes<T>, slopes, matching.proposal_count * matching.support_count);
+  const int64_t rows = matching.proposal_count, columns = matching.support_count;
+  FSCAL_WORKSPACE(Slopes<T>, slopes, (rows * columns));
+  FSCAL_WORKSPACE(T, along_other, (rows * columns));
   for_each_pair(matching, [=] __device__(int64_t at, Pair<T> pair) {
-    slopes[at] = slopes_of(grad[at], measures_of(pair), matching.distance_scale);
+    slopes[at] = slopes_of(grad[at], measures_of(pair), pair.is_close(), matching.distance_scale);
+    along_other[at] = slopes[at].along_other;
   });
-  gather_slopes<true>(matching, slopes, grad_proposals);
-  gather_slopes<false>(matching, slopes, grad_supports);
+  const Matrix<T> weights{along_other, rows, columns};
+  multiply<T>(weights, {matching.supports, columns, matching.channels}, grad_proposals);
+  multiply<T>(weights.turned(), {matching.proposals, rows, matching.channels}, grad_supports);
+  add_own_terms(matching, slopes, grad_proposals, grad_supports);
 }
 
 }  // namespace fscal::gpu

@@ -43,19 +43,23 @@ FSCAL_HD V score_of(Measures<V> pair, T scale) {
 
 // For a proposal p and a support s, p's gradient is
 // along_other · s + along_difference · (p - s) + along_proposal · p, and s's is its mirror image.
+// Multiplying out p - s turns the gradient into two matrix products, so along_difference is 0 except
+// for a pair so close that this would cancel.
 template <class V>
 struct Slopes {
   V along_other, along_difference, along_proposal, along_support;
 };
 
-template <class T, class V>
-FSCAL_HD Slopes<V> slopes_of(V grad, Measures<V> pair, T scale) {
+template <class T, class V, class Mask>
+FSCAL_HD Slopes<V> slopes_of(V grad, Measures<V> pair, Mask is_close, T scale) {
   const V gate = closeness(pair.distance, scale);
   const V along_other = grad * gate * pair.proposal_inverse * pair.support_inverse,
           falling = -along_other * pair.dot;
-  return {along_other, pair.distance > T(0) ? falling * (T(1) - gate) * scale / pair.distance : V{},
-          falling * pair.proposal_inverse * pair.proposal_inverse,
-          falling * pair.support_inverse * pair.support_inverse};
+  const V along_difference = pair.distance > T(0) ? falling * (T(1) - gate) * scale / pair.distance : V{},
+          far = is_close ? V{} : along_difference;
+  return {along_other - far, along_difference - far,
+          falling * pair.proposal_inverse * pair.proposal_inverse + far,
+          falling * pair.support_inverse * pair.support_inverse + far};
 }
 
 }  // namespace fscal

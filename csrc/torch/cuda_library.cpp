@@ -1,4 +1,6 @@
 // The operators' CUDA implementations, on torch's device, stream and allocator.
+#include <torch/csrc/inductor/aoti_torch/generated/c_shim_cuda.h>
+
 #include "cuda/runtime.h"
 #include "torch/register.h"
 
@@ -21,6 +23,17 @@ class Device {
  private:
   torch::stable::accelerator::DeviceGuard guard_;
 };
+
+template <class T>
+Tensor view_of(Matrix<T> matrix) {
+  const int64_t sizes[] = {matrix.rows, matrix.columns},
+                strides[] = {matrix.row_stride, matrix.column_stride};
+  AtenTensorHandle handle;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_create_tensor_from_blob(const_cast<T*>(matrix.values), 2, sizes, strides,
+                                                            0, type_code<T>(), aoti_torch_device_type_cuda(),
+                                                            device_index, &handle));
+  return Tensor(handle);
+}
 
 }  // namespace
 
@@ -47,6 +60,15 @@ Allocation take_memory(size_t bytes) {
 void return_memory(Allocation allocation) noexcept {
   if (allocation.owner) aoti_torch_delete_tensor_object(AtenTensorHandle(allocation.owner));
 }
+
+// This call bypasses the dispatcher, and with it autocast.
+template <class T>
+void multiply(Matrix<T> a, Matrix<T> b, T* product) {
+  const Tensor result = view_of<T>({product, a.rows, b.columns});
+  TORCH_ERROR_CODE_CHECK(aoti_torch_cuda_mm_out(result.get(), view_of(a).get(), view_of(b).get()));
+}
+template void multiply(Matrix<float>, Matrix<float>, float*);
+template void multiply(Matrix<double>, Matrix<double>, double*);
 
 STABLE_TORCH_LIBRARY_IMPL(fscal, CUDA, library) { register_operators<Device>(library); }
 

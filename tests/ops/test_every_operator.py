@@ -11,9 +11,9 @@ def candidates(layout, count):
     return lambda: detections(layout, count)
 
 
-def features(channels_last=False):
+def features(channels_last=False, count=30):
     values = torch.randn(2, 40, 50)
-    return values.mT.contiguous().mT if channels_last else values, random_rois(30, 2, 50)
+    return values.mT.contiguous().mT if channels_last else values, random_rois(count, 2, 50)
 
 
 def vectors(rows, columns):
@@ -27,8 +27,8 @@ def grouped(select):
 # Each maps to its inputs, a call with a result of fixed shape, and how many inputs get a gradient.
 CALLS = {
     "capped nms": (candidates("dense", 1500), lambda *x: ops.nms(*x, 0.7, 300, padded=True), 0),
-    "nms": (candidates("staircase", 1500), lambda *x: ops.nms(*x, 0.3, padded=True), 0),
-    "batched_nms": (candidates("dense", 1500), grouped(lambda *x: ops.batched_nms(*x, 0.5, padded=True)), 0),
+    "nms": (candidates("staircase", 8300), lambda *x: ops.nms(*x, 0.3, padded=True), 0),
+    "batched_nms": (candidates("dense", 8300), grouped(lambda *x: ops.batched_nms(*x, 0.5, padded=True)), 0),
     "soft_nms": (candidates("dense", 5000), lambda *x: ops.soft_nms(*x, max_output=20, padded=True)[0], 0),
     "grouped soft_nms": (
         candidates("sparse", 100),
@@ -39,8 +39,9 @@ CALLS = {
     "segment_iou": (lambda: (detections("dense", 50)[0], detections("dense", 7)[0]), ops.segment_iou, 2),
     "roi_pool": (features, lambda *x: ops.roi_pool(*x, 3), 1),
     "roi_align": (lambda: features(channels_last=True), lambda *x: ops.roi_align(*x, 3), 1),
+    "sorted roi_pool": (lambda: features(count=4100), lambda *x: ops.roi_pool(*x, 1), 1),
     "similarity": (vectors(100, 5), ops.matching_similarity, 2),
-    "tiled similarity": (vectors(260, 257), ops.matching_similarity, 2),
+    "similarity by product": (vectors(260, 257), ops.matching_similarity, 2),
 }
 pytestmark = pytest.mark.parametrize("name", CALLS)
 

@@ -110,7 +110,7 @@ void compare_suppression() {
     int limit;
     bool padded;
   };
-  constexpr int kMany = 4 * gpu::kBlockSize + 44;  // more than one block can keep
+  constexpr int kMany = 32 * gpu::kBlockSize + 44;  // too many to test every pair
   const Case hard[] = {{Layout::kDense, 0, 0, .5, 0, false},
                        {Layout::kDense, 0, 0, .5, 3, true},
                        {Layout::kDense, 1, 0, .5, 1, false},
@@ -118,6 +118,8 @@ void compare_suppression() {
                        {Layout::kTies, 150, 3, .5, 150, false},
                        {Layout::kSparse, 200, 0, .3, 37, false},
                        {Layout::kDense, 200, 0, .3, 70, true},
+                       {Layout::kStaircase, 300, 0, .3, 300, false},
+                       {Layout::kDense, 300, 2, .6, 300, true},
                        {Layout::kDense, kMany, 0, .6, kMany, false},
                        {Layout::kTies, kMany + 1, 3, .5, 2 * kMany, true},
                        {Layout::kStaircase, kMany, 0, .3, kMany, false},
@@ -155,7 +157,7 @@ void compare_large_suppression() {
     const Detections<T> input(groups ? Layout::kDense : Layout::kSparse, kLarge, groups);
     const auto all = run_selection<T>(FSCAL_ISA::backend.of<T>(), input, T(0.5), nullptr, kLarge, false);
     compare<T>("large nms", 0, [&](auto& k) {
-      const auto capped = run_selection<T>(k, input, T(0.5), nullptr, 60, true);
+      const auto capped = run_selection<T>(k, input, T(0.5), nullptr, 60, false);
       require(std::equal(capped.begin(), capped.end(), all.begin()), "a cap gives a prefix");
       return capped;
     });
@@ -202,9 +204,10 @@ void compare_pooling(double tolerance) {
   struct Case {
     int count, batches, channels, steps, bins, sampling_ratio, longest;
   };
-  const Case cases[] = {{0, 2, 3, 9, 2, 0, 5},    {5, 1, 3, 0, 2, 0, 5},      {5, 2, 0, 4, 2, 0, 5},
-                        {6, 2, 5, 1, 3, 0, 3},    {60, 2, 3, 70, 1, 0, 90},   {9, 3, 70, 200, 7, 2, 20},
-                        {7, 1, 17, 60, 2, 9, 70}, {40, 1, 200, 20, 19, 0, 25}};
+  const Case cases[] = {
+      {0, 2, 3, 9, 2, 0, 5},    {5, 1, 3, 0, 2, 0, 5},       {5, 2, 0, 4, 2, 0, 5},
+      {6, 2, 5, 1, 3, 0, 3},    {60, 2, 3, 70, 1, 0, 90},    {9, 3, 70, 200, 7, 2, 20},
+      {7, 1, 17, 60, 2, 9, 70}, {40, 1, 200, 20, 19, 0, 25}, {16 * gpu::kBlockSize + 1, 2, 2, 50, 1, 0, 4}};
   for (const Case& c : cases)
     for (const bool channels_last : {false, true}) {
       std::vector<Roi<T>> rois(c.count);

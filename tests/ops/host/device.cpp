@@ -1,4 +1,4 @@
-// The GPU's threads, barriers and memory, and CUB's primitives, on the host.
+// The GPU's threads, barriers and memory, CUB's primitives and torch's matrix product, on the host.
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -136,6 +136,18 @@ void running_sum(const int32_t* values, int32_t* sums, int64_t count) {
 void running_maximum(const uint64_t* values, uint64_t* maxima, int64_t count) {
   std::partial_sum(values, values + count, maxima, [](uint64_t a, uint64_t b) { return std::max(a, b); });
 }
+
+template <class T>
+void multiply(Matrix<T> a, Matrix<T> b, T* product) {
+  for (int64_t at = 0; at < a.rows * b.columns; ++at) {
+    product[at] = 0;
+    for (int64_t k = 0; k < a.columns; ++k)
+      product[at] += a.values[at / b.columns * a.row_stride + k * a.column_stride] *
+                     b.values[k * b.row_stride + at % b.columns * b.column_stride];
+  }
+}
+template void multiply(Matrix<float>, Matrix<float>, float*);
+template void multiply(Matrix<double>, Matrix<double>, double*);
 
 int32_t read_back(const int32_t* value) { return *value; }
 

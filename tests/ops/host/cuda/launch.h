@@ -33,6 +33,7 @@ int __syncthreads_or(int holds, int line = __builtin_LINE());
 inline void __syncthreads(int line = __builtin_LINE()) { __syncthreads_or(0, line); }
 unsigned __ballot_sync(unsigned lanes, int holds);
 uint64_t exchange_in_warp(uint64_t value, int distance);
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 template <class T>
@@ -57,9 +58,9 @@ void for_each(int64_t count, Work work) {
 
 template <int Size, class Shared, class Work>
 void run_blocks(int64_t blocks, Work work) {
-  const std::unique_ptr<Shared> shared[] = {std::make_unique<Shared>(), std::make_unique<Shared>()};
+  const std::unique_ptr<Shared[]> shared[] = {std::make_unique<Shared[]>(1), std::make_unique<Shared[]>(1)};
   for (const auto& memory : shared) std::memset(static_cast<void*>(memory.get()), 0xa5, sizeof(Shared));
-  run_grid(int(lesser<int64_t>(blocks, 2)), Size, [&] { work(*shared[blockIdx.x]); });
+  run_grid(int(lesser<int64_t>(blocks, 2)), Size, [&] { work(shared[blockIdx.x][0]); });
 }
 
 }  // namespace fscal::gpu
