@@ -79,7 +79,8 @@ template <class T, class Use>
 void for_each_pair(Matching<T> matching, Use use) {
   // Apart from its channels, a pair costs a warp about as much as 512 of them.
   const double work = double(matching.proposal_count * matching.support_count) * (matching.channels + 512);
-  work > 512 * kBlockSize* kBlockSize ? pairs_by_product(matching, use) : pairs_by_warp(matching, use);
+  if (work > 512 * kBlockSize * kBlockSize) pairs_by_product(matching, use);
+  else pairs_by_warp(matching, use);
 }
 
 }  // namespace fscal::gpu

@@ -66,6 +66,13 @@ def test_half_precision_is_float32_rounded_once(device, name, dtype):
     torch.testing.assert_close(found[1:], expected[1:], rtol=0.02, atol=0.02, check_dtype=False)
 
 
+def test_autocast_changes_no_bit(device, name):
+    inputs = make_inputs(name, device)
+    with torch.autocast(device.type, torch.bfloat16):
+        found = run(name, inputs)
+    torch.testing.assert_close(found, run(name, inputs), rtol=0, atol=0)
+
+
 def test_strides_of_inputs_and_gradients_do_not_matter(device, name):
     _, call, trained = CALLS[name]
     plain = make_inputs(name, device)

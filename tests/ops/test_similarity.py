@@ -43,9 +43,20 @@ def test_many_pairs_on_threads(backend, threads):
 
 
 @pytest.mark.parametrize("gap", [0, 1e-4, 1e-2, 1])
-def test_near_equal_vectors_do_not_cancel(backend, gap):
-    supports = torch.randn(6, 512) * 10
-    compare(backend, supports + gap * torch.randn(6, 512), supports, 1, 1e-5)
+@pytest.mark.parametrize("count", [6, 200])  # a GPU takes many pairs by a matrix product
+def test_near_equal_vectors_do_not_cancel(backend, gap, count):
+    supports = torch.randn(count, 512) * 10
+    compare(backend, supports + gap * torch.randn(count, 512), supports, 1, 1e-5)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-2, 1])
+def test_allowing_tf32_costs_only_its_own_rounding(gpu, gap):
+    supports = torch.randn(200, 512) * 10
+    torch.set_float32_matmul_precision("high")
+    try:
+        compare(gpu, supports + gap * torch.randn(200, 512), supports, 0.01, 1e-3)
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
