@@ -90,12 +90,13 @@ class NinjaBuild(build_ext):
     def write_plan(self) -> None:
         digest = runpy.run_path(str(SOURCES.parent / "fscal/ops/_digest.py"))["source_digest"](SOURCES)
         cxx = [*CXX, *COMMON, *HOST]
-        python = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}", "-O1"]
+        python = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]
+        library_cxx = [*cxx, *python, *STABLE_ABI, "-O2"]
         stamp = self.compile("stamp.cpp", [*cxx, f'-DFSCAL_SOURCE_DIGEST="{digest}"'])
         objects = [
             stamp,
-            self.compile("module.cpp", cxx + python),
-            self.compile("torch/cpu_library.cpp", [*cxx, *STABLE_ABI, "-O2"]),
+            self.compile("module.cpp", [*cxx, *python, "-O1"]),
+            self.compile("torch/cpu_library.cpp", library_cxx),
             self.compile("cpu/runtime.cpp", cxx),
             self.compile("cpu/instruction_sets.cpp", cxx),
         ]
@@ -114,7 +115,7 @@ class NinjaBuild(build_ext):
                 *architecture_flags(NVCC),
             ]
             objects = [self.compile(f"cuda/{path.name}", nvcc) for path in sorted(SOURCES.glob("cuda/*.cu"))]
-            library = self.compile("torch/cuda_library.cpp", [*cxx, *STABLE_ABI, "-O2", "-DUSE_CUDA"])
+            library = self.compile("torch/cuda_library.cpp", [*library_cxx, "-DUSE_CUDA"])
             # libtorch brings in the CUDA half of whichever torch loads this library.
             libraries = ["-Xlinker=--no-as-needed", "-ltorch", "-ltorch_cpu"]
             self.link("fscal._C_cuda", [NVCC], [stamp, library, *objects], libraries)
