@@ -42,5 +42,6 @@ def value_and_gradients(function, *inputs):
     """The output and the gradients under a fixed random weighting, on the CPU."""
     leaves = [tensor.detach().requires_grad_() for tensor in inputs]
     output = function(*leaves)
-    weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(1)).to(output)
+    weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
+    weights = weights.half().bfloat16().to(output)  # the same numbers in every precision
     return [tensor.detach().cpu() for tensor in (output, *torch.autograd.grad(output, leaves, weights))]

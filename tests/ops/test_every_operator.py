@@ -61,9 +61,8 @@ def make_inputs(name, device, dtype=torch.float32):
 def test_half_precision_is_float32_rounded_once(device, name, dtype):
     inputs = make_inputs(name, device, dtype)
     found, expected = run(name, inputs), run(name, [tensor.float() for tensor in inputs])
-    assert torch.equal(found[0], expected[0].to(found[0].dtype))
-    # The gradient of a half output arrives rounded.
-    torch.testing.assert_close(found[1:], expected[1:], rtol=0.02, atol=0.02, check_dtype=False)
+    for narrow, wide in zip(found, expected, strict=True):
+        assert torch.equal(narrow, wide.to(narrow.dtype))
 
 
 def test_autocast_changes_no_bit(device, name):
