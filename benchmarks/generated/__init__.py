@@ -1,1 +1,1 @@
-"""Generated validation tracks of single scenes: `python -m benchmarks.generated FOLDER`."""
+"""Tracks of drawn figures, one for each kind of footage: `python -m benchmarks.generated FOLDER`."""

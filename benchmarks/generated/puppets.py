@@ -1,6 +1,7 @@
 """Drawing jointed figures over a random backdrop."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,8 @@ from PIL import Image, ImageDraw
 Floats = NDArray[np.float64]
 Colour = tuple[int, ...]
 
-STAGE = (560, 300)
-_FLOOR = 262
+STAGE = (1900, 1500)  # room for a wide view with the actor in any of its corners
+HOME = complex(950, 840)  # where the actor's feet are
 # A pose: a step forwards in pixels, then angles from straight down. A limb is a near one, then a far one.
 STEP, LEAN, CROUCH, ARM, FAR_ARM, ELBOW, FAR_ELBOW, LEG, FAR_LEG, KNEE, FAR_KNEE = range(11)
 REST = np.array([0, 0, 0, 0.1, -0.1, 0.1, 0.1, 0.08, -0.08, 0, 0])
@@ -24,16 +25,20 @@ def _colour(rng: np.random.Generator, low: int, high: int) -> Colour:
     return tuple(rng.integers(low, high, 3).tolist())
 
 
-def backdrop(rng: np.random.Generator) -> Image.Image:
-    picture = Image.new("RGB", STAGE, _colour(rng, 90, 230))
+def backdrop(rng: np.random.Generator, bowls: Sequence[float] = ()) -> Image.Image:
+    """`bowls` are drawn on the floor, so many pixels from home."""
+    picture = Image.new("RGB", STAGE, _colour(rng, 70, 230))
     pen = ImageDraw.Draw(picture)
-    pen.rectangle([0, rng.integers(40, 240), *STAGE], _colour(rng, 70, 180))
-    for _ in range(rng.integers(2, 12)):
-        corner = rng.integers((STAGE[0], 170))
+    pen.rectangle([0, HOME.imag - rng.integers(20, 220), *STAGE], _colour(rng, 60, 180))
+    for _ in range(rng.integers(30, 400)):
+        corner = rng.integers(STAGE)
         shape = pen.rectangle if rng.random() < 0.5 else pen.ellipse
-        shape([*corner, *(corner + rng.integers(10, (110, 70)))], _colour(rng, 40, 230))
-    grain = Image.fromarray(rng.integers(0, 255, (60, 112), np.uint8)).resize(STAGE).convert("RGB")
-    return Image.blend(picture, grain, rng.uniform(0, 0.15))
+        shape([*corner, *(corner + rng.integers(10, (130, 90)))], _colour(rng, 40, 230))
+    for x in HOME.real + np.array(bowls):
+        pen.rectangle([x - 24, HOME.imag - 34, x + 24, HOME.imag], _colour(rng, 10, 245), "black", 3)
+    grain = Image.fromarray(rng.integers(0, 255, np.array(STAGE[::-1]) // rng.integers(4, 16), np.uint8))
+    grain = grain.resize(STAGE, Image.Resampling.BILINEAR).convert("RGB")
+    return Image.blend(picture, grain, rng.uniform(0, 0.25))
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,9 @@ class Puppet:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Puppet":
         skin = tuple(int(rng.uniform(0.5, 1) * part) for part in (235, 180, 150))
-        return cls(rng.uniform(0.88, 1.12), _colour(rng, 10, 245), _colour(rng, 15, 110), skin)
+        return cls(rng.uniform(0.85, 1.15), _colour(rng, 10, 245), _colour(rng, 15, 150), skin)
 
-    def draw(self, pen: ImageDraw.ImageDraw, pose: Floats, place: float, facing: int) -> None:
+    def draw(self, pen: ImageDraw.ImageDraw, pose: Floats, feet: complex, facing: int) -> None:
         def limb(start: complex, angle: float, length: int, colour: Colour, width: int) -> complex:
             end = start + self.size * length * complex(facing * math.sin(angle), math.cos(angle))
             pen.line([start.real, start.imag, end.real, end.imag], colour, round(self.size * width))
@@ -67,7 +72,7 @@ class Puppet:
             elbow = limb(neck, pose[ARM + far], 30, top, 12)
             limb(elbow, pose[ARM + far] + pose[ELBOW + far], 30, skin, 9)
 
-        hip = complex(place + facing * pose[STEP], _FLOOR - self.size * 80 * math.cos(pose[CROUCH]))
+        hip = feet + complex(facing * pose[STEP], -self.size * 80 * math.cos(pose[CROUCH]))
         upright = math.pi - pose[LEAN]
         neck = hip + self.size * 54 * complex(facing * math.sin(upright), math.cos(upright))
         side(far=1)
