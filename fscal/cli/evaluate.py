@@ -40,6 +40,8 @@ class Options:
     """The default method's features: a trade of speed for accuracy."""
     shots: int | None = None
     """How many of each episode's supports are used. None: 5, or as many as all episodes have."""
+    overlap: float | None = None
+    """The tIoU with a target at which a detection in an episode is right. None: 0.5."""
     device: str | None = None
     """cpu, cuda or cuda:N. None: a GPU if there is one."""
     whole_clip: bool = False
@@ -85,13 +87,17 @@ def _score_episodes(path: Path, options: Options) -> None:
     from fscal.datasets.flipping import without_flips
     from fscal.evaluation import evaluate
     from fscal.evaluation.episodes import evaluate_whole_clip, with_shots
+    from fscal.evaluation.metrics import USUAL_OVERLAP
+    from fscal.evaluation.scores import check_overlap
     from fscal.video import probe
 
+    overlap = USUAL_OVERLAP if options.overlap is None else options.overlap
+    check_overlap(overlap)
     if options.whole_clip:
         episodes = read_episodes(path, ids_only=True)
         if not all(episode.query.end_s for episode in episodes):  # only the file tells a whole video's length
             episodes = read_episodes(path, options.videos)
-        report = evaluate_whole_clip(episodes, cache(lambda video: probe(video).duration_s))
+        report = evaluate_whole_clip(episodes, cache(lambda video: probe(video).duration_s), overlap)
     else:
         if _reads_features(options.checkpoint):
             episodes = without_flips(read_episodes(path, ids_only=True))
@@ -106,7 +112,7 @@ def _score_episodes(path: Path, options: Options) -> None:
 
         localizer = Localizer(options.checkpoint, preset=options.preset, device=options.device)
         with progress_bar() as bar:
-            report = evaluate(localizer, episodes, shots, task(bar, "Scoring"))
+            report = evaluate(localizer, episodes, shots, task(bar, "Scoring"), overlap=overlap)
     if options.json:
         print(report.to_json())
         return
@@ -139,6 +145,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     with command():
         if options.whole_clip and options.checkpoint:
             raise InputError("give either --whole-clip or --checkpoint")
+        if options.overlap is not None and options.predictions:
+            raise InputError("--overlap is for --episodes; give --overlaps with --predictions")
         if options.episodes and not (options.ground_truth or options.predictions or options.overlaps):
             _score_episodes(options.episodes, options)
         elif options.ground_truth and options.predictions and not (options.episodes or options.checkpoint):

@@ -1,6 +1,7 @@
 """Episode files: fixed supports, queries and true segments."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,8 @@ from fscal.datasets.video_folder import VideoFolder
 from fscal.errors import InputError
 from fscal.files import write_text
 from fscal.video.records import Clip
+
+log = logging.getLogger(__name__)
 
 
 class _Support(Schema):
@@ -37,7 +40,7 @@ class _File(Schema):
 
 
 def read_episodes(path: Path, videos: Path | None = None, ids_only: bool = False) -> list[Episode]:
-    """fscal's own file, or the paper's official one, whose leaks are kept.
+    """fscal's own file, or the paper's official one. Supports may come from the query's own video.
 
     Videos are looked up in `videos`, by default the folder that the file names or `videos/` beside it.
     With `ids_only`, ids stand for paths and no video is needed.
@@ -58,8 +61,6 @@ def read_episodes(path: Path, videos: Path | None = None, ids_only: bool = False
     for position, entry in enumerate(entries):
         query = Clip(path_of(entry.query), *entry.clip or (0, None))
         supports = tuple(Clip(path_of(support.video), *support.segment) for support in entry.supports)
-        if any(support.path == query.path for support in supports):
-            raise InputError(f"{path}: episodes.{position}: a support comes from the query's own video")
         if len(set(supports)) < len(supports):
             raise InputError(f"{path}: episodes.{position}: a support is listed twice")
         if entry.clip and not all(entry.clip[0] <= s and e <= entry.clip[1] for s, e in entry.targets):
@@ -67,6 +68,12 @@ def read_episodes(path: Path, videos: Path | None = None, ids_only: bool = False
         episodes.append(Episode(supports, query, tuple(entry.targets), spelled(entry.label)))
     if not any(episode.targets for episode in episodes):
         raise InputError(f"{path}: no episode has a target, so there is nothing to score")
+    if own := [at for at, e in enumerate(episodes) if any(s.path == e.query.path for s in e.supports)]:
+        log.warning(
+            "%s: in %d of %d episodes, such as episodes.%d, a support comes from the query's own video;"
+            " that is easier than searching a new one",
+            *(path, len(own), len(episodes), own[0]),
+        )
     return episodes
 
 

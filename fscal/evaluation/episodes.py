@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from fscal.datasets.flipping import with_flips
 from fscal.datasets.records import Episode
 from fscal.errors import InputError
+from fscal.evaluation.metrics import USUAL_OVERLAP
 from fscal.evaluation.report import Report
-from fscal.evaluation.scores import Pool
+from fscal.evaluation.scores import Pool, check_overlap
 from fscal.results.records import Detection, Result
 from fscal.video.records import Clip
 
@@ -80,12 +81,15 @@ def _whole(query: Clip, duration_s: float) -> list[Detection]:
     return [Detection(query.start_s, query.end_s or duration_s, 1.0)]
 
 
-def evaluate_whole_clip(episodes: Sequence[Episode], duration_of: Callable[[str], float]) -> Report:
+def evaluate_whole_clip(
+    episodes: Sequence[Episode], duration_of: Callable[[str], float], overlap: float = USUAL_OVERLAP
+) -> Report:
     """The guess that each query is all action, as the method. It needs no video where queries are ranges."""
     guesses = [_whole(e.query, e.query.end_s or duration_of(e.query.path)) for e in episodes]
-    scores, clean = Pool(episodes, guesses).summarize(0.5), [episodes[at] for at in clean_positions(episodes)]
-    part = evaluate_whole_clip(clean, duration_of) if 0 < len(clean) < len(episodes) else None
-    return Report(len(episodes), 0, scores, scores, None, part)
+    scores = Pool(episodes, guesses, overlap).summarize(0.5)
+    clean = [episodes[at] for at in clean_positions(episodes)]
+    part = evaluate_whole_clip(clean, duration_of, overlap) if 0 < len(clean) < len(episodes) else None
+    return Report(len(episodes), 0, scores, scores, None, part, len(episodes) - len(clean))
 
 
 def evaluate(
@@ -93,8 +97,11 @@ def evaluate(
     episodes: Sequence[Episode],
     shots: int,
     on_progress: Callable[[float], None] = lambda share: None,
+    *,
+    overlap: float = USUAL_OVERLAP,
 ) -> Report:
     """Score a localizer and both controls. `on_progress` gets the share of the work just finished."""
+    check_overlap(overlap)
     right, clean = with_shots(episodes, shots), clean_positions(episodes)
     lent = _lend_supports(right)
     duration_of = cache(lambda path: localizer.describe(path).duration_s)
@@ -105,13 +112,15 @@ def evaluate(
     def report(positions: Sequence[int]) -> Report:
         members, wrong = [right[at] for at in positions], [at for at in positions if at in lent]
         guesses = [_whole(right[at].query, results[at].video.duration_s) for at in positions]
-        control = Pool([lent[at] for at in wrong], [misled[at].detections for at in wrong]) if wrong else None
+        strays = [misled[at].detections for at in wrong]
+        control = Pool([lent[at] for at in wrong], strays, overlap) if wrong else None
         return Report(
             episodes=len(members),
             shots=shots,
-            method=Pool(members, [results[at].detections for at in positions]).summarize(threshold),
-            whole_clip=Pool(members, guesses).summarize(threshold),
+            method=Pool(members, [results[at].detections for at in positions], overlap).summarize(threshold),
+            whole_clip=Pool(members, guesses, overlap).summarize(threshold),
             wrong_supports=control.summarize(threshold) if control else None,
+            own_video_episodes=len(set(positions) - set(clean)),
         )
 
     return replace(report(range(len(right))), clean=report(clean) if 0 < len(clean) < len(right) else None)

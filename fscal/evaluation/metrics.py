@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.intp]
 
+USUAL_OVERLAP = 0.5
 OVERLAPS = tuple(percent / 100 for percent in range(50, 100, 5))
 ROUNDING = 1e-9  # so that an overlap of exactly 0.5 counts in seconds as it does in frames
 ACTIVITYNET_OVERLAPS = tuple(percent / 100 for percent in range(10, 100, 5))

@@ -16,6 +16,7 @@ class Report:
     whole_clip: Scores
     wrong_supports: Scores | None  # None where no episode of another class can lend its supports
     clean: "Report | None" = None  # if some episodes have a support from their query's video, the others
+    own_video_episodes: int = 0  # how many have such a support
 
     def to_json(self) -> str:
         return json.dumps({"version": 1, **asdict(self)}, indent=1)
@@ -32,6 +33,11 @@ class Report:
                 columns.append(_cells(scores))
         for name in columns[0]:
             table.add_row(name, *(column[name] for column in columns))
+        if self.own_video_episodes:
+            table.caption = (
+                f"In {self.own_video_episodes} of them, a support comes from the query's own video."
+            )
+            table.caption_justify = "left"
         return table
 
 
@@ -40,12 +46,13 @@ def _cells(scores: Scores) -> dict[str, str]:
         return "-" if share is None else f"{100 * share:.1f}"
 
     return {
-        "AP at overlap 0.5": percent(scores.ap),
+        f"AP at overlap {scores.overlap:g}": percent(scores.ap),
         "  95% interval": "-".join(map(percent, scores.ap_interval)),
-        **{f"AP at overlap {overlap}": percent(scores.ap_by_overlap[overlap]) for overlap in (0.7, 0.9)},
+        **{f"AP at overlap {overlap}": percent(scores.ap_by_overlap[overlap]) for overlap in (0.5, 0.7, 0.9)},
         "AP, mean of 0.5 to 0.95": percent(scores.mean_ap),
-        "AP at 0.5, mean of classes": percent(scores.class_mean_ap),
+        f"AP at {scores.overlap:g}, mean of classes": percent(scores.class_mean_ap),
         "Best detection is right": percent(scores.top1),
         f"F1 at score {scores.threshold:.2f}": percent(scores.f1),
+        "Error of counts": percent(scores.count_error),
         "Absent action gives nothing": percent(scores.absent_silent),
     }

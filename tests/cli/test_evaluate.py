@@ -107,6 +107,7 @@ def test_worked_examples(score, results, expected):
         ({"v_a": [HIT]}, [], "none of its videos, such as 'v_a'"),
         ({}, ["--subset", "test"], "only in: training, validation"),
         ({}, ["0"], "--overlaps takes"),
+        ({}, ["--overlap", "0.3"], "give --overlaps"),
         ({}, ["--episodes", "e.json"], "give either"),
     ],
 )
@@ -160,6 +161,26 @@ def test_the_whole_clip_guess_on_the_official_episodes(capsys):
     report = json.loads(capsys.readouterr().out)
     assert (report["episodes"], report["clean"]["episodes"]) == (1000, 896)
     assert (report["method"]["top1"], round(report["method"]["ap"], 3)) == (0.644, 0.415)
+
+
+def test_the_overlap_and_supports_from_the_query_are_stated(tmp_path, capsys):
+    run, file = str(tmp_path / "run"), tmp_path / "episodes.json"
+    train.main(
+        ["--data", str(tmp_path), "--out", run, *write_feature_set(tmp_path), *TINY, "--iterations", "1"]
+    )
+    supports = [{"video": "testing0", "segment": [1, 3]}]
+    episode = {"label": "a", "query": "testing0", "clip": [0, 5], "supports": supports, "targets": [[1, 3]]}
+    file.write_text(json.dumps({"version": 1, "episodes": [episode]}))
+    for method in (["--whole-clip"], ["--checkpoint", run]):
+        capsys.readouterr()
+        evaluate.main(["--episodes", str(file), *method, "--overlap", "0.3", "--json"])
+        report = json.loads(capsys.readouterr().out)
+        assert (report["own_video_episodes"], report["method"]["overlap"]) == (1, 0.3)
+        assert (report["whole_clip"]["ap"], report["whole_clip"]["ap_by_overlap"]["0.5"]) == (1, 0)
+    evaluate.main(["--episodes", str(file), "--whole-clip", "--overlap", "0.3"])
+    table = " ".join(capsys.readouterr().out.split())
+    assert "AP at overlap 0.3 100.0" in table and "AP at overlap 0.5 0.0" in table
+    assert "Error of counts 0.0" in table and "In 1 of them, a support comes from the query's own" in table
 
 
 def test_episodes_with_few_supports_need_no_shots_option(tmp_path, capsys):

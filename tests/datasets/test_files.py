@@ -107,7 +107,6 @@ def test_episodes_survive_writing(folder):
     ("version", "change", "cause"),
     [
         (2, {}, "version"),
-        (1, {"query": "v_b"}, "the query's own video"),
         (1, {"supports": [SUPPORT, SUPPORT]}, "listed twice"),
         (1, {"supports": []}, "at least 1"),
         (1, {"targets": [[3, 3]]}, "end after its start"),
@@ -115,10 +114,22 @@ def test_episodes_survive_writing(folder):
         (1, {"clip": [3.5, 9]}, "outside the clip"),
     ],
 )
-def test_leaking_or_malformed_episodes_are_refused(folder, version, change, cause):
+def test_malformed_episodes_are_refused(folder, version, change, cause):
     (folder / "e.json").write_text(json.dumps({"version": version, "episodes": [EPISODE | change]}))
     with pytest.raises(InputError, match=cause):
         read_episodes(folder / "e.json")
+
+
+def test_a_support_from_the_query_is_kept_with_a_warning(folder, caplog):
+    (folder / "e.json").write_text(json.dumps({"version": 1, "episodes": [EPISODE]}))
+    read_episodes(folder / "e.json")
+    assert not caplog.text
+    (folder / "e.json").write_text(
+        json.dumps({"version": 1, "episodes": [EPISODE, EPISODE | {"query": "v_b"}]})
+    )
+    _, own = read_episodes(folder / "e.json")
+    assert own.supports[0].path == own.query.path
+    assert "in 1 of 2 episodes, such as episodes.1, a support comes from the query's own" in caplog.text
 
 
 def test_official_episodes_count_frames_from_their_clip_and_keep_their_leaks(folder):

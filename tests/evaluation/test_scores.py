@@ -48,6 +48,26 @@ def test_ap_equals_a_reference_in_exact_arithmetic(case, overlap):
     assert pool.ap(overlap) == pytest.approx(reference_ap(case, overlap))
 
 
+@given(cases, st.sampled_from([0.1, 0.3, 0.7, 1]))
+def test_a_pool_scores_at_its_own_overlap_and_keeps_the_usual_ones(case, overlap):
+    scores = Pool([episode(t) for t, _ in case], [found for _, found in case], overlap).summarize(0.5)
+    assert scores.ap == pytest.approx(reference_ap(case, overlap))
+    assert scores.ap_by_overlap == pytest.approx({each: reference_ap(case, each) for each in OVERLAPS})
+
+
+def test_every_figure_follows_the_overlap():
+    for overlap, expected in {0.3: 1, 0.5: 0}.items():
+        s = Pool([episode([(0, 10)])], [[Detection(0, 4, 1)]], overlap).summarize(0.5)
+        assert {s.ap, *s.ap_interval, s.class_mean_ap, s.top1, s.precision, s.recall, s.f1} == {expected}
+
+
+def test_counts_take_wrong_hits_too_and_leave_out_absent_actions():
+    episodes = [episode([(0, 1), (1, 2), (2, 3), (3, 4)]), episode([(0, 1)]), episode([])]
+    found = [[Detection(0, 1, 0.5), Detection(1, 2, 0.4)], [Detection(5, 6, 1)] * 3, [Detection(0, 1, 1)]]
+    assert Pool(episodes, found).summarize(0.5).count_error == pytest.approx((3 / 4 + 2) / 2)
+    assert Pool(episodes[2:], found[2:]).summarize(0.5).count_error is None
+
+
 @given(cases, st.sampled_from([1 / 3, 1 / 25, 0.1]), st.sampled_from([0, 5000]))
 def test_ap_depends_on_neither_unit_nor_offset_nor_tie_order(case, unit, offset):
     def moved(start, end):
@@ -115,6 +135,21 @@ def test_report_holds_both_controls_and_passes_on_exactly_the_first_supports():
     assert evaluate(oracle, [a], shots=1).wrong_supports is None
 
 
+def test_the_overlap_reaches_the_method_and_both_controls():
+    episodes = [episode([(4, 8)], "a", supports=("a1",)), episode([(4, 8)], "b", supports=("b1",))]
+    for overlap, expected in {0.25: 1, 0.5: 0}.items():
+        report = evaluate(Oracle(), episodes, shots=1, overlap=overlap)
+        assert {report.method.ap, report.whole_clip.ap, report.wrong_supports.ap} == {expected}
+
+
+@pytest.mark.parametrize("overlap", [0, 1.1, float("nan")])
+def test_an_impossible_overlap_is_refused_before_any_search(overlap):
+    oracle = Oracle()
+    with pytest.raises(InputError, match="overlap must be"):
+        evaluate(oracle, [episode([(0, 1)])], shots=1, overlap=overlap)
+    assert not oracle.asked
+
+
 def test_clips_that_end_just_after_their_video_are_cut_for_the_method_only():
     late = Episode((Clip("a1", 8, 10.8),), Clip("q", 0, 10.8), ((0, 5.2),), "a")
     report = evaluate(Oracle(), [late], shots=1)
@@ -135,7 +170,7 @@ def test_episodes_that_leak_in_any_stored_support_are_reported_apart():
     leaking = episode([(6, 10)], "a", supports=("a1", "q"))
     clean = [episode([(0, 6)], "a", supports=("a1", "a2")), episode([(6, 10)], "b", supports=("b1", "b2"))]
     report = evaluate(Oracle(), [leaking, *clean], shots=1)
-    assert (report.episodes, report.method.top1) == (3, 2 / 3)
+    assert (report.episodes, report.own_video_episodes, report.method.top1) == (3, 1, 2 / 3)
     assert report.clean == evaluate(Oracle(), clean, shots=1)
 
 
