@@ -15,7 +15,6 @@ from fscal import ops
 from fscal.features.backbones import Backbone
 from fscal.features.backbones.timm import Timm
 from fscal.features.extract import Extractor
-from fscal.matching.streams import bin_means
 from fscal.search.method import Findings, Searcher
 from fscal.video.records import Clip
 
@@ -98,5 +97,8 @@ def _bins(values: Tensor, segments: Tensor) -> Tensor:
     starts, ends = segments.split(1, 1)
     reach = 0.3 * (ends - starts)
     before, after = torch.cat([starts - reach, starts], 1), torch.cat([ends, ends + reach], 1)
-    parts = bin_means(values, before), bin_means(values, segments, 4), bin_means(values, after)
-    return torch.cat([part.unflatten(1, (values.shape[1], -1)) for part in parts], 2).mT
+    parts = [
+        ops.roi_align(values.T[None], functional.pad(spans.float(), (1, 0)), bins)
+        for spans, bins in ((before, 1), (segments, 4), (after, 1))
+    ]
+    return torch.cat(parts, 2).mT
