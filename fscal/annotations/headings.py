@@ -4,12 +4,11 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fscal.annotations import vocabulary
 from fscal.annotations.names import keyword
 
-T = TypeVar("T")
 MAX_TITLE_ROWS = 500
 TIME_ROLES = ("start", "end", "duration", "time")
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
@@ -38,7 +37,7 @@ def key_of(text: str) -> str:
     return "".join(words(text)) or keyword(text)
 
 
-def _meanings(lists: Mapping[T, str]) -> dict[str, T]:
+def _meanings[T](lists: Mapping[T, str]) -> dict[str, T]:
     return {key_of(word): meaning for meaning, text in lists.items() for word in text.split()}
 
 

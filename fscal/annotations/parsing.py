@@ -2,14 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
 
 from fscal.annotations.unpacking import read_bytes
 from fscal.errors import InputError
-
-T = TypeVar("T")
 
 
 class Schema(BaseModel):
@@ -34,7 +32,7 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
-def validate(document: object, schema: type[T], origin: Path) -> T:
+def validate[T](document: object, schema: type[T], origin: Path) -> T:
     try:
         return TypeAdapter(schema).validate_python(document)
     except ValidationError as error:
@@ -44,7 +42,7 @@ def validate(document: object, schema: type[T], origin: Path) -> T:
         raise InputError(f"{origin}: {place}: {cause.removeprefix('Value error, ')}") from None
 
 
-def parse_json(content: str | bytes, schema: type[T], origin: Path) -> T:
+def parse_json[T](content: str | bytes, schema: type[T], origin: Path) -> T:
     try:
         document = json.loads(content, object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError) as error:
@@ -52,5 +50,5 @@ def parse_json(content: str | bytes, schema: type[T], origin: Path) -> T:
     return validate(document, schema, origin)
 
 
-def read_json(path: Path, schema: type[T]) -> T:
+def read_json[T](path: Path, schema: type[T]) -> T:
     return parse_json(read_bytes(path), schema, path)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 from fscal.annotations.names import keyword
 from fscal.annotations.unpacking import read_bytes
 from fscal.errors import InputError
-
-T = TypeVar("T")
 
 
 class _Id:
@@ -57,7 +55,7 @@ class Segments(NamedTuple):
     classes: NDArray[np.intp]
 
 
-def _decode(path: Path, schema: type[T]) -> T:
+def _decode[T](path: Path, schema: type[T]) -> T:
     content = read_bytes(path)
     try:
         text = content.decode(json.detect_encoding(content))

@@ -93,7 +93,7 @@ class Pool:
 
     def top1(self) -> float:
         firsts = np.diff(self.owners, prepend=-1) > 0
-        return float(self.hits[0, firsts].sum() / max(np.count_nonzero(self.targets), 1))
+        return float(self.hits[0, firsts].sum() / max(int(np.count_nonzero(self.targets)), 1))
 
     def best_threshold(self) -> float:
         """The score at which F1 is highest."""

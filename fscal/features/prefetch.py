@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 
-def prefetched(items: Generator[_T, None, None], depth: int) -> Generator[_T, None, None]:
+def prefetched[T](items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
     """The same items and errors, made in another thread, at most `depth` ahead. No item may be None."""
     pool = ThreadPoolExecutor(1, "fscal-prefetch")
     try:

@@ -1,15 +1,11 @@
 """The initialization, the precision and the loss that the modules share."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Layer = TypeVar("Layer", bound=nn.Linear | nn.Conv1d | nn.Conv3d)
 
-
-def small(layer: Layer, std: float = 0.01) -> Layer:
+def small[Layer: nn.Linear | nn.Conv1d | nn.Conv3d](layer: Layer, std: float = 0.01) -> Layer:
     nn.init.normal_(layer.weight, std=std)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)

@@ -18,7 +18,7 @@ from fscal.features.digest import as_searched
 from fscal.features.store import current_store
 from fscal.progress import OnProgress, passing_bar
 from fscal.search.videos import Query, Recording, Videos
-from fscal.search.workers import Failure, Reader, ReaderT
+from fscal.search.workers import Failure, Reader
 from fscal.video import read_frames
 from fscal.video.footage import MAX_HOURS
 from fscal.video.records import VideoInfo
@@ -85,7 +85,7 @@ def _runs_on(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
     return bool((changes[join] <= sliding_window_view(usual, (3, 3)).max((2, 3)) + _NOISE_LEVELS).all())
 
 
-def _chains(videos: Videos[ReaderT], queries: Sequence[Query]) -> Iterator[Recording]:
+def _chains[ReaderT: Reader](videos: Videos[ReaderT], queries: Sequence[Query]) -> Iterator[Recording]:
     alike: dict[object, list[Query]] = defaultdict(list)
     for query in sorted(queries, key=lambda query: _place(query.video.path)[1]):
         alike[_place(query.video.path)[0]].append(query)
@@ -122,7 +122,7 @@ def _listed(chain: Recording) -> str:
     return ", ".join(names if len(names) <= _MAX_NAMED else [*names[:2], "...", names[-1]])
 
 
-def gather_recordings(
+def gather_recordings[ReaderT: Reader](
     videos: Videos[ReaderT], queries: Sequence[Query], join: Sequence[Sequence[str]]
 ) -> list[Recording]:
     """Each list in `join` names a recording's parts; an empty one stands for all that look like parts."""

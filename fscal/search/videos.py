@@ -6,12 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Generic
 
 from fscal.features.description import frames_key
 from fscal.features.digest import as_searched, content_digest
 from fscal.progress import OnProgress, passing_bar, progress_bar
-from fscal.search.workers import Done, Failure, Item, Reader, ReaderT, Work, Workers, size_of
+from fscal.search.workers import Failure, Reader, Work, Workers, size_of
 from fscal.timeline.spans import total_s
 from fscal.video.records import VideoInfo
 
@@ -40,7 +39,7 @@ def _open(reader: Reader, path: str, on_progress: OnProgress) -> Query:
         return Query(replace(reader.describe(path), path=path), digest)
 
 
-class Videos(Generic[ReaderT]):
+class Videos[ReaderT: Reader]:
     """`failures` gathers, by path, the reason for each video that could not be read."""
 
     def __init__(self, workers: Workers[ReaderT], unlisted: Mapping[str, str]):
@@ -74,7 +73,7 @@ class Videos(Generic[ReaderT]):
         self._order_failures(paths)
         return [queries[path] for path in paths if path in queries]
 
-    def work_through(
+    def work_through[Item, Done](
         self,
         verb: str,
         work: Work[ReaderT, Item, Done],

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import torch
 
@@ -25,10 +25,7 @@ class Reader(Protocol):
     def describe(self, path: str) -> VideoInfo: ...
 
 
-ReaderT = TypeVar("ReaderT", bound=Reader)
-Item = TypeVar("Item")
-Done = TypeVar("Done")
-Work = Callable[[ReaderT, Item, OnProgress], Done]
+type Work[ReaderT: Reader, Item, Done] = Callable[[ReaderT, Item, OnProgress], Done]
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ def ignore(*arguments: object) -> None:
     pass
 
 
-def attempt(
+def attempt[ReaderT: Reader, Item, Done](
     work: Work[ReaderT, Item, Done], reader: ReaderT, item: Item, on_progress: OnProgress = ignore
 ) -> Done | Failure:
     try:
@@ -52,13 +49,13 @@ def attempt(
         return Failure(reason_for(error))
 
 
-class Workers(Generic[ReaderT]):
+class Workers[ReaderT: Reader]:
     """This process as the only worker."""
 
     def __init__(self, reader: ReaderT):
         self.reader = reader
 
-    def map(
+    def map[Item, Done](
         self,
         work: Work[ReaderT, Item, Done],
         items: Mapping[str, Item],

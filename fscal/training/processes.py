@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
@@ -14,8 +14,6 @@ from torch.nn import functional
 
 from fscal.devices import choose_device
 from fscal.errors import InputError
-
-T = TypeVar("T")
 
 _PATIENCE = timedelta(hours=24)  # one process may extract features for much longer than another
 
@@ -50,7 +48,7 @@ class Processes:
             )
             self.index, self.count = distributed.get_rank(), distributed.get_world_size()
 
-    def share(self, items: Sequence[T]) -> Sequence[T]:
+    def share[T](self, items: Sequence[T]) -> Sequence[T]:
         """Each item goes to exactly one process. `DistributedSampler` would repeat some to even them out."""
         return items[self.index :: self.count]
 

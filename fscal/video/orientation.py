@@ -1,7 +1,6 @@
 """How a stored picture is turned and mirrored for display."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from av.video.frame import VideoFrame
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the picture
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Orientation:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
-    def swap(self, first: _T, second: _T) -> tuple[_T, _T]:
+    def swap[T](self, first: T, second: T) -> tuple[T, T]:
         """Stored sizes from shown ones, or the reverse."""
         return (second, first) if self.transposed else (first, second)
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from fscal.errors import InputError
-from fscal.search.workers import ReaderT, Workers
+from fscal.search.workers import Reader, Workers
 
 
 @contextmanager
-def open_workers(
+def open_workers[ReaderT: Reader](
     load: Callable[[], ReaderT], address: str | None, device: str | None
 ) -> Iterator[Workers[ReaderT]]:
     """`address` and `device` are the options --cluster and --device. Each worker calls `load`."""

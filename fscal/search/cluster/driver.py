@@ -32,7 +32,7 @@ from fscal.errors import FatalError, InputError
 from fscal.progress import OnProgress
 from fscal.search.cluster.pool import Pool, plan_pool
 from fscal.search.cluster.remote import Messages, RemoteWorker, Setup, Unfit, user_settings
-from fscal.search.workers import Done, Failure, Item, ReaderT, Work, Workers, ignore, size_of
+from fscal.search.workers import Failure, Reader, Work, Workers, ignore, size_of
 
 log = logging.getLogger(__name__)
 LOCAL = "local"
@@ -93,7 +93,7 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())[-400:]
 
 
-class Cluster(Workers[ReaderT]):
+class Cluster[ReaderT: Reader](Workers[ReaderT]):
     def __init__(self, reader: ReaderT, load: Callable[[], ReaderT], on_gpu: bool, shown: Messages):
         super().__init__(reader)
         self._load, self._on_gpu, self._shown = load, on_gpu, shown
@@ -102,7 +102,7 @@ class Cluster(Workers[ReaderT]):
     def _plan(self, videos: int) -> Pool:
         return plan_pool([node["Resources"] for node in ray.nodes() if node["Alive"]], videos, self._on_gpu)
 
-    def map(
+    def map[Item, Done](
         self,
         work: Work[ReaderT, Item, Done],
         items: Mapping[str, Item],
@@ -128,7 +128,7 @@ class Cluster(Workers[ReaderT]):
         for path in unanswered:
             yield path, Failure(f"{path}: its worker died {RETRIES + 1} times, in a crash or short of memory")
 
-    def _dataset(
+    def _dataset[Item, Done](
         self, work: Work[ReaderT, Item, Done], items: Mapping[str, Item], check: Callable[[], None]
     ) -> ray.data.Dataset:
         pool = self._plan(len(items))
@@ -163,7 +163,9 @@ def _configure_ray_data() -> None:
 
 
 @contextmanager
-def open_cluster(load: Callable[[], ReaderT], address: str, device: str | None) -> Iterator[Cluster[ReaderT]]:
+def open_cluster[ReaderT: Reader](
+    load: Callable[[], ReaderT], address: str, device: str | None
+) -> Iterator[Cluster[ReaderT]]:
     if device and ":" in device:
         raise InputError(
             f"--device {device}: with --cluster, Ray chooses each worker's GPU; use --device cuda"

@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, Generic
+from typing import Any
 
 import torch
 
 from fscal.errors import FatalError, InputError, reason_for
 from fscal.features.store import cache_folder
-from fscal.search.workers import ReaderT, Work, attempt
+from fscal.search.workers import Reader, Work, attempt
 
 
 class Messages(logging.Handler):
@@ -30,7 +30,7 @@ class Messages(logging.Handler):
 
 
 @dataclass(frozen=True)
-class Setup(Generic[ReaderT]):
+class Setup[ReaderT: Reader]:
     """What makes a worker give the results that the driver would."""
 
     load: Callable[[], ReaderT]
@@ -64,7 +64,7 @@ class Unfit:
         return cls(f"the worker on {socket.gethostname()} cannot work: {reason_for(error)}")
 
 
-class RemoteWorker(Generic[ReaderT]):
+class RemoteWorker[ReaderT: Reader]:
     def __init__(self, setup: Setup[ReaderT], work: Work[ReaderT, Any, Any]):
         self._work, self._messages = work, Messages()
         logging.getLogger("fscal").setLevel(logging.INFO)
