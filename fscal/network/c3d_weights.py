@@ -25,7 +25,10 @@ def _read(path: Path) -> dict[str, Tensor]:
             load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
         )
     except (UnpicklingError, SafetensorError, RuntimeError, EOFError, LookupError, ValueError):
-        raise InputError(f"{path}: damaged, or not a PyTorch or safetensors file of tensors alone") from None
+        raise InputError(
+            f"{path}: damaged, or not a PyTorch or safetensors file of tensors alone; one saved before"
+            " PyTorch 1.6 must be converted first, as docs/network.md shows"
+        ) from None
     tensors = content.get("state_dict", content) if isinstance(content, dict) else content
     if not (isinstance(tensors, dict) and all(isinstance(value, Tensor) for value in tensors.values())):
         raise InputError(f"{path}: not a dictionary of tensors")

@@ -17,10 +17,12 @@ def _covariance(values: Tensor) -> Tensor:
 
 def _steady_axes(instances: Tensor) -> Tensor:
     """Axes [D, D], first those along which centred instances [N, P, D] differ most but change least."""
+    # In float32 the solver may not converge where there are fewer instances than channels.
+    dtype, instances = instances.dtype, instances.double()
     variances, directions = torch.linalg.eigh(_covariance(instances - instances.mean(1, keepdim=True)))
     whitening = directions * (variances.clamp(min=0) + _SHRINKAGE * variances.mean() + 1e-3).rsqrt()
     _, axes = torch.linalg.eigh(whitening.T @ _covariance(instances) @ whitening)
-    return (whitening @ axes.flip(1)).T
+    return (whitening @ axes.flip(1)).T.to(dtype)
 
 
 class Projection(nn.Module):

@@ -31,9 +31,14 @@ def weights(layout="named"):
     }
 
 
+def test_a_file_in_the_format_that_torch_cannot_load_safely_says_what_to_do(tmp_path):
+    torch.save(weights(), path := tmp_path / "c3d.pickle", _use_new_zipfile_serialization=False)
+    with pytest.raises(InputError, match=r"c3d\.pickle: .* must be converted first"):
+        load_c3d_weights(C3DStem(16), path)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_loads_from_each_kind_of_file(layout, tmp_path):
-    torch.save(weights(layout), tmp_path / "old.pickle", _use_new_zipfile_serialization=False)
     torch.save({"meta": {"epoch": 1}, "state_dict": weights(layout)}, tmp_path / "new.pth")
     save_file(weights(layout), tmp_path / "c3d.safetensors")
     for path in tmp_path.iterdir():
