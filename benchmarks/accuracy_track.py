@@ -17,7 +17,7 @@ from fscal.evaluation.metrics import USUAL_OVERLAP
 
 Cells = dict[str, str]  # one track's column of a table, by row
 
-OVERLAPS = {"words": 0.3, "falls": 0.3}  # their labels are coarse
+_OVERLAPS = {"words": 0.3, "falls": 0.3}  # their labels are coarse
 _SHOTS = 5
 # Altered video needs new features, so each alteration gets only so many seconds of a track.
 _QUERIES_S, _EXAMPLES_S = 160, 130
@@ -36,7 +36,7 @@ class Track:
     def __init__(self, episode_file: Path, localizer: Localizer, altered: Altered):
         self.folder, self.localizer, self.altered = episode_file.parent, localizer, altered
         self.name, self.stored = self.folder.name, read_episodes(episode_file)
-        self.overlap = OVERLAPS.get(self.name, USUAL_OVERLAP)
+        self.overlap = _OVERLAPS.get(self.name, USUAL_OVERLAP)
         self.most_shots = min(len(episode.supports) for episode in self.stored)
         self.shots = min(_SHOTS, self.most_shots)
         self.episodes = with_shots(self.stored, self.shots)

@@ -59,12 +59,7 @@ class Extractor:
             self._described[path, digest] = stored_info(path, state, digest, self.fps)
         return self._described[path, digest]
 
-    def features(
-        self,
-        clip: Clip,
-        on_progress: Callable[[float], None] = lambda _: None,
-        dtype: torch.dtype = torch.float32,
-    ) -> Features:
+    def features(self, clip: Clip, on_progress: Callable[[float], None] = lambda _: None) -> Features:
         """A vector for every step that the clip touches. `on_progress` gets the seconds just finished."""
         state, digest = file_state(clip.path), content_digest(clip.path)
         info = self._describe(clip.path, state, digest)
@@ -73,7 +68,7 @@ class Extractor:
         step_s, end_s = self.backbone.step_s, min(clip.end_s or math.inf, info.duration_s)
         first = min(math.floor(clip.start_s / step_s + _ROUNDING_STEPS), self._steps_until(end_s) - 1)
         stop = self._steps_until(end_s)
-        values = torch.empty(stop - first, self.backbone.channels, dtype=dtype)
+        values = np.empty((stop - first, self.backbone.channels), np.float32)
         settings = f"{self.backbone.key} {self.crop} {self._decoder} {self._block_steps}"
         key = f"features {frames_key(digest, info)} {settings}"
         total, size, lost = self._steps_until(info.duration_s), self._block_steps, []
@@ -83,12 +78,12 @@ class Extractor:
                 start = block.steps.start
                 low, high = max(start, first), min(block.steps.stop, stop)
                 source = torch.from_numpy(block.values[low - start : high - start])
-                values[low - first : high - first] = source
+                torch.from_numpy(values[low - first : high - first]).copy_(source)
                 lost += [(step, step + 1) for step in (start + block.lost).tolist() if low <= step < high]
                 on_progress((end_s if high == stop else high * step_s) - max(low * step_s, clip.start_s))
         timeline = Timeline(first * step_s, step_s, clip.start_s, end_s)
         lost_s = tuple((max(a * step_s, clip.start_s), min(b * step_s, end_s)) for a, b in united(lost))
-        return Features(values.to(self.device), timeline, lost_s)
+        return Features(torch.from_numpy(values).to(self.device), timeline, lost_s)
 
     def _blocks(
         self, info: VideoInfo, state: FileState, key: str, wanted: Sequence[range]

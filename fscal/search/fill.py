@@ -11,7 +11,7 @@ from rich.filesize import decimal
 
 from fscal.devices import choose_device
 from fscal.errors import InputError
-from fscal.features.backbones.two_view import TwoView
+from fscal.features.backbones import load_backbone
 from fscal.features.digest import as_searched
 from fscal.features.extract import Extractor
 from fscal.features.presets import Preset
@@ -35,7 +35,7 @@ class Filler:
     def __init__(self, preset: Preset, device: str | None, crop: Crop | None, fps: float | None):
         check_fps(fps)
         self.device = choose_device(device)
-        self._extractor = Extractor(TwoView(preset, self.device), self.device, crop, fps)
+        self._extractor = Extractor(load_backbone(preset, self.device), self.device, crop, fps)
         self.key = f"{self._extractor.backbone.key} {crop} {decoder_name(self.device)}"
 
     def describe(self, path: str) -> VideoInfo:

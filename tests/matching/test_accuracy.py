@@ -40,7 +40,7 @@ SUBSET, SHOTS = "validation", 5  # no world of this subset is fitted on or repor
 
 @pytest.fixture(scope="module")
 def localizer():
-    return Localizer(preset="fast", device="cpu")  # the same method, with half of the encoder's work
+    return Localizer(device="cpu")
 
 
 @pytest.fixture(scope="module")

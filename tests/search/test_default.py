@@ -96,8 +96,8 @@ def test_an_example_in_a_last_part_of_a_tick_is_the_last_whole_one(localizer, vi
     example, query = videos
     cut([Clip(example, 0, 4.08)], short := tmp_path / "short.mp4")
     assert localizer.describe(short).duration_s == pytest.approx(4 + 1 / RATE)
-    sliver, tick = (localizer.find(Clip(short, start_s), query, 0) for start_s in (4.05, 4))
-    assert spans(sliver)[0] == pytest.approx(spans(tick)[0], abs=1e-3)
+    sliver, tick = (localizer.find(Clip(short, *span), query, 0) for span in [(4.01, 4.08), (3.84, 4)])
+    assert sliver == tick
 
 
 def test_the_caller_s_autocast_changes_nothing(localizer, videos):

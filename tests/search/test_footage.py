@@ -229,13 +229,13 @@ def test_an_example_across_a_join_is_one_example(checkpoint):
 
 
 def test_hits_across_a_join_come_back_whole_or_not_at_all(localize):
-    split(frames(24, 7, 15), [75, 155])
+    split(frames(24, 7, 15), [80, 160])
     search = "--query", "split", "--preset", "fast", "--out"
     assert localize("--support", "split/part0.mp4@7-9", *search, "first", "--join").status == 0
     for name in "first/segments.csv", "first/segments.json":
         assert localize("--support", name, *search, "out", "--join").status == 0
         times_s = [float(row[key]) for row in rows("segments.csv") for key in ("start_s", "end_s")]
-        assert times_s == pytest.approx([7, 9, 7.5, 9.5], abs=0.35)
+        assert times_s == pytest.approx([7, 9, 7, 9], abs=0.35)
         run = localize("--support", name, *search, "out")
         assert (run.status, "give the parts as queries, with --join" in run.err) == (1, True)
 

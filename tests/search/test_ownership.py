@@ -156,9 +156,9 @@ def test_each_action_is_read_once_however_many_there_are(tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     for blue, name in enumerate(["a.mp4", "videos/v.mp4", "videos/w.mp4"]):
         clock_video(name, 4, blue=60 * blue)
-    read, support_of = [], default.support_of
-    monkeypatch.setattr(default, "support_of", lambda *given: read.append(1) or support_of(*given))
-    monkeypatch.setattr(default, "_REMEMBERED_SUPPORTS", 2)
+    read, question = [], default.Question
+    monkeypatch.setattr(default, "Question", lambda *given: read.append(1) or question(*given))
+    monkeypatch.setattr(default, "_REMEMBERED_QUESTIONS", 2)
     assert (
         localize("--support", *(f"{at}=a.mp4@{at / 2}-4" for at in range(5)), *REAL, "--out", "out").status
         == 0

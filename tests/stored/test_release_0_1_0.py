@@ -24,14 +24,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fscal import Clip
 from fscal.__main__ import main
 from fscal.datasets.episodes import read_episodes
 from fscal.features.backbones import Motion, TwoStream
 from fscal.features.backbones.timm import Timm
-from fscal.features.extract import Extractor
 from fscal.network.checkpoint import read_description
-from fscal.search.folder import ResultsFolder
 
 STORED = Path(__file__).parent / "0.1.0"
 SEARCH = "localize --support marks.csv --query long.mp4 --preset fast --min-score 0.1 --device cpu"
@@ -63,26 +60,20 @@ def assert_same_hits(path, stored):
     assert hits(path) == pytest.approx(hits(STORED / stored), abs=0.003) != []
 
 
-def test_the_cached_features_open(no_encoding):
-    cpu = torch.device("cpu")
-    features = Extractor(TwoStream("fast", cpu), cpu).features(Clip("long.mp4"))
-    looks = features.values[:, :512].norm(dim=1)
-    assert looks.tolist() == pytest.approx([1] * len(looks), abs=0.01) != []
+def test_the_cache_and_the_marks_give_the_same_hits(no_encoding):
+    main([*SEARCH.split(), "--out", "new"])
+    assert_same_hits("new/segments.csv", "results/segments.csv")
 
 
-def test_a_saved_answer_is_read(monkeypatch, capsys):
-    (saved,) = Path("results/.fscal/finished").iterdir()
-    monkeypatch.setattr(ResultsFolder, "_finished", lambda *_: saved)  # as if the method were still the same
-    main([*SEARCH.split(), "--out", "results"])
+def test_the_results_folder_answers_without_a_search(capsys):
+    main([*SEARCH.split(), "--out", "results", "--export", "counts"])
     assert "1 of 1 videos were already searched" in capsys.readouterr().err
+    assert not Path("results/earlier-results").exists()
     assert Path("results/segments.csv").read_bytes() == (STORED / "results/segments.csv").read_bytes()
 
 
-def test_the_marks_find_the_same_events_and_the_stored_results_are_kept():
-    main([*SEARCH.split(), "--out", "results"])
-    rows = csv.DictReader(Path("results/segments.csv").read_text().splitlines())
-    times_s = [float(row[key]) for row in rows if float(row["score"]) > 0.5 for key in ("start_s", "end_s")]
-    assert sorted(times_s) == pytest.approx([3, 5, 14, 16], abs=0.3)
+def test_another_search_keeps_the_stored_results(no_encoding):
+    main([*SEARCH.split(), "--out", "results", "--pad", "1"])
     for name in "segments.json", "segments.csv", "counts.csv", "report.html":
         assert (
             Path("results/earlier-results/1", name).read_bytes() == (STORED / "results" / name).read_bytes()

@@ -14,6 +14,6 @@ def inference_dtype(device: torch.device) -> torch.dtype:
 
 
 def normalize_pixels(frames: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:
-    """Levels [F, H, W, 3] -> float32 [F, 3, H, W]."""
-    pixels = frames / 255
+    """uint8 [F, H, W, 3] -> float32 [F, 3, H, W]."""
+    pixels = frames.float().div_(255)
     return pixels.sub_(pixels.new_tensor(mean)).div_(pixels.new_tensor(std)).permute(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""The network's default features: how a step looks, then how it moves."""
+"""The default features: how a step looks, then how it moves."""
 
 import torch
 from torch import Tensor
@@ -24,7 +24,7 @@ class TwoStream(Backbone):
     def __init__(self, preset: Preset, device: torch.device) -> None:
         self.name = preset
         self.step_s, self.frame_size = PRESETS[preset]
-        self._look, self._motion = xclip.XClip(device), Motion(device, self.step_s)
+        self._look, self._motion = xclip.XClip(self.frame_size, device), Motion(device, self.step_s)
         self.frames_per_step = self._motion.frames_per_step
         self.channels = xclip.CHANNELS + self._motion.channels
         self._look_definition = f"xclip {xclip.REVISION} {self.frame_size}"

@@ -23,17 +23,16 @@ class XClip:
     still is encoded as a video frame is.
     """
 
-    def __init__(self, device: torch.device) -> None:
-        self.device, self.dtype = device, inference_dtype(device)
+    def __init__(self, size: tuple[int, int], device: torch.device) -> None:
+        self.size, self.device, self.dtype = size, device, inference_dtype(device)
 
     def __call__(self, frames: Tensor) -> Tensor:
-        """RGB levels [F, H, W, 3] -> float32 [F, CHANNELS]."""
+        """uint8 RGB [F, *size, 3] -> float32 [F, CHANNELS]."""
         pixels = normalize_pixels(frames.to(self.device), _MEAN, _STD).to(self.dtype)
         patches = pixels.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 1, 4, 5)
         tokens = self._linear("embeddings.patch_embedding", patches.flatten(3).flatten(1, 2))
         summary = self._weights["embeddings.class_embedding"].expand(len(frames), 1, -1)
-        positions = self._positions(*patches.shape[1:3])
-        tokens = self._norm("pre_layernorm", torch.cat([summary, tokens], 1) + positions)
+        tokens = self._norm("pre_layernorm", torch.cat([summary, tokens], 1) + self._positions)
         for index in range(_LAYERS):
             # Only the summary token is read after the last layer.
             tokens = self._layer(f"encoder.layers.{index}", tokens, 1 if index == _LAYERS - 1 else None)
@@ -65,10 +64,11 @@ class XClip:
         scale, shift = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
         return functional.layer_norm(rows, rows.shape[-1:], scale, shift)
 
-    def _positions(self, rows: int, columns: int) -> Tensor:
+    @cached_property
+    def _positions(self) -> Tensor:
         trained = self._weights["embeddings.position_embedding.weight"].float()
         grid = trained[1:].T.reshape(1, -1, _TRAINED_GRID, _TRAINED_GRID)
-        grid = functional.interpolate(grid, (rows, columns), mode="bicubic")
+        grid = functional.interpolate(grid, [side // _PATCH for side in self.size], mode="bicubic")
         return torch.cat([trained[:1], grid[0].flatten(1).T]).to(self.dtype)
 
     @cached_property

@@ -38,8 +38,8 @@ def test_flow_recovers_a_known_shift(across, down, seed):
 
 @pytest.mark.parametrize("step", [(3, 0), (0, 3), (-3, 0), (-2, -2)])
 def test_the_mean_heading_is_within_one_direction_of_the_true_one(step):
-    flow = movement(moving_square(52, 36, step)).unflatten(1, (-1, *motion.GRID))[:, : motion.DIRECTIONS]
-    strengths = flow.flatten(2).square().sum((0, 2)).numpy()
+    flow = movement(moving_square(52, 36, step))[:, : motion.FLOW_CHANNELS]
+    strengths = flow.view(6, motion.DIRECTIONS, -1).square().sum((0, 2)).numpy()
     heading = strengths @ np.exp(2j * np.pi * np.arange(motion.DIRECTIONS) / motion.DIRECTIONS)
     assert abs(np.angle(heading / complex(*step), deg=True)) < 360 / motion.DIRECTIONS
 
@@ -48,6 +48,11 @@ def test_a_movement_is_the_same_wherever_it_happens():
     here, there = movement(moving_square(10, 12, (2, 0))), movement(moving_square(80, 56, (2, 0)))
     other = movement(moving_square(10, 12, (0, 2)))
     assert (here - there).norm() < 0.4 * (here - other).norm()
+
+
+def test_mirroring_the_features_equals_mirroring_the_video():
+    frames = moving_square(30, 20, (3, 1))
+    np.testing.assert_allclose(motion.mirror(movement(frames)), movement(frames.flip(2)), atol=0.03)
 
 
 def test_a_frozen_picture_has_no_movement():

@@ -18,7 +18,7 @@ def pictures(count, size):
 def test_xclip_equals_the_reference_implementation_on_a_static_clip():
     transformers = pytest.importorskip("transformers", reason="the reference implementation is not installed")
     reference = transformers.XCLIPModel.from_pretrained(xclip.REPOSITORY, revision=xclip.REVISION).eval()
-    frame, ours = pictures(1, (224, 224)), xclip.XClip(CPU)
+    frame, ours = pictures(1, (224, 224)), xclip.XClip((224, 224), CPU)
     ours.dtype = torch.float32
     pixels = (frame / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     with torch.no_grad():
